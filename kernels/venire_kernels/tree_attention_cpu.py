@@ -1,0 +1,210 @@
+"""Tree attention on the CPU, flash-style.
+
+A tile's lanes are queries (times the heads that share a key), and keys are broadcast one word at
+a time. So keys are read from their pool slots with no gather, and softmax never crosses lanes.
+"""
+
+import math
+
+import numpy as np
+import torch
+from numba import prange
+
+from venire_kernels.lanes import (
+    WIDTH,
+    Array,
+    Vector,
+    array,
+    exp2,
+    kernel,
+    load,
+    maximum,
+    splat,
+    step,
+    store,
+    where_less,
+)
+from venire_kernels.tiles import LANES, ROWS, accumulate, gather, pair
+
+CHUNK = 64  # keys scored at a time: their scores stay in the first-level cache
+HIDDEN = -1e30
+LOG2_E = math.log2(math.e)
+QUERY, POSITION, PEAK, SUM, SCORES = range(5)  # rows of a thread's scratch; the scores take CHUNK rows
+TRANSPOSED = SCORES + CHUNK
+
+Blocks = tuple[Array, Array, Array]  # query positions; every block's keys; where each block's keys start
+Numbers = tuple[float, float, float]  # scale; window; soft cap or 0
+
+
+def queries_per_block(group: int) -> int:
+    return max(1, LANES // group)
+
+
+def attend(
+    query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, blocks: Blocks, numbers: Numbers
+) -> torch.Tensor:
+    query = query.contiguous()
+    output = torch.empty_like(query)
+    threads, size = torch.get_num_threads(), query.shape[2]
+    scratch = torch.empty(threads, TRANSPOSED + 3 * size, LANES, dtype=torch.float32)
+    offsets = np.empty((threads, LANES), np.int32)
+    span = queries_per_block(query.shape[1] // len(keys))
+    _attend(*map(array, (output, query, keys, values, scratch)), offsets, *blocks, span, *numbers)
+    return output
+
+
+@kernel
+def _attend(
+    output: Array, query: Array, keys: Array, values: Array, scratch: Array, offsets: Array,
+    positions: Array, seen: Array, starts: Array, span: int, scale: float, window: float, softcap: float,
+) -> None:  # fmt: skip
+    for thread in prange(len(scratch)):
+        _share(
+            np.int64(thread), len(scratch), output, query, keys, values, scratch[thread], offsets[thread],
+            positions, seen, starts, span, scale, window, softcap,
+        )  # fmt: skip
+
+
+@step
+def _share(
+    thread: int, threads: int, output: Array, query: Array, keys: Array, values: Array, scratch: Array, offsets: Array,
+    positions: Array, seen: Array, starts: Array, span: int, scale: float, window: float, softcap: float,
+) -> None:  # fmt: skip
+    """One thread's tiles. Neighbouring blocks cost about the same, so they are dealt out in turn."""
+    blocks, group = len(starts) - 1, query.shape[1] // len(keys)
+    for task in range(thread, blocks * len(keys), threads):
+        head, block = task // blocks, task % blocks
+        rows = min(span, len(query) - block * span) * group
+        for row in range(0, rows, LANES):
+            _start(scratch, offsets, query, positions, block * span, head, group, row, rows)
+            for key in range(starts[block], starts[block + 1], CHUNK):
+                chunk = seen[key : min(key + CHUNK, starts[block + 1])]
+                _score(scratch, keys[head], chunk, scale, softcap)
+                _hide(scratch, chunk, window)
+                _soften(scratch, keys[head], len(chunk), LOG2_E * (softcap if softcap else scale))
+                _mix(scratch, values[head], chunk)
+            _finish(scratch, offsets, output, min(LANES, rows - row))
+
+
+@step
+def _start(
+    scratch: Array, offsets: Array, query: Array, positions: Array, first: int, head: int, group: int, row: int, rows: int
+) -> None:  # fmt: skip
+    """Lays the tile's queries along the lanes. Spare lanes repeat the last query."""
+    size = query.shape[2]
+    words = size * query.itemsize // 4
+    for lane in range(LANES):
+        token, member = divmod(min(row + lane, rows - 1), group)
+        offsets[lane] = ((first + token) * query.shape[1] + head * group + member) * words
+        scratch[QUERY, lane] = first + token
+        scratch[POSITION, lane] = positions[first + token]
+        scratch[PEAK, lane] = HIDDEN
+        scratch[SUM, lane] = 0
+    for lane in range(0, LANES, WIDTH):
+        for word in range(words):
+            store(scratch, (TRANSPOSED + word) * LANES + lane, gather(query, word, offsets, lane))
+    _clear(scratch, TRANSPOSED + size, size)
+
+
+@step
+def _clear(scratch: Array, row: int, rows: int) -> None:
+    for offset in range(row * LANES, (row + rows) * LANES, WIDTH):
+        store(scratch, offset, splat(0.0))
+
+
+@step
+def _score(scratch: Array, keys: Array, chunk: Array, scale: float, softcap: float) -> None:
+    words, last = keys.shape[1] * keys.itemsize // 4, len(chunk) - 1
+    for key in range(0, len(chunk), ROWS):
+        starts = (
+            chunk[key, 0] * words,
+            chunk[min(key + 1, last), 0] * words,
+            chunk[min(key + 2, last), 0] * words,
+            chunk[min(key + 3, last), 0] * words,
+        )
+        _clear(scratch, SCORES + key, ROWS)
+        accumulate(keys, scratch[SCORES + key], keys, starts, 1, scratch[TRANSPOSED], words)
+    if softcap:
+        for offset in range(SCORES * LANES, (SCORES + len(chunk)) * LANES, WIDTH):
+            store(scratch, offset, _tanh(load(scratch, offset) * splat(scale / softcap)))
+
+
+@step
+def _tanh(x: Vector) -> Vector:
+    """A series near zero, where the exponential form would cancel."""
+    square = x * x
+    series = x + x * square * (splat(-1 / 3) + square * (splat(2 / 15) + square * splat(-17 / 315)))
+    exponential = splat(1.0) - splat(2.0) / (exp2(x * splat(2 * LOG2_E)) + splat(1.0))
+    return where_less(square, splat(0.06), series, exponential)
+
+
+@step
+def _hide(scratch: Array, chunk: Array, window: float) -> None:
+    hidden = splat(HIDDEN)
+    for key in range(len(chunk)):
+        position, first, end = chunk[key, 1], chunk[key, 2], chunk[key, 3]
+        if first <= scratch[QUERY, 0] and scratch[QUERY, LANES - 1] < end and window == np.inf:
+            continue
+        for lane in range(0, LANES, WIDTH):
+            offset, query = (SCORES + key) * LANES + lane, load(scratch, QUERY * LANES + lane)
+            score = where_less(query, splat(end), load(scratch, offset), hidden)
+            score = where_less(query, splat(first), hidden, score)
+            score = where_less(load(scratch, POSITION * LANES + lane), splat(position + window), score, hidden)
+            store(scratch, offset, score)
+
+
+@step
+def _soften(scratch: Array, pool: Array, count: int, factor: float) -> None:
+    """Turns scores into weights in place, and rescales what earlier chunks added to the new peak."""
+    size, scale = pool.shape[1], splat(factor)
+    for lane in range(0, LANES, WIDTH):
+        scores = SCORES * LANES + lane
+        peak = before = load(scratch, PEAK * LANES + lane)
+        for key in range(count):
+            peak = maximum(load(scratch, scores + key * LANES), peak)
+        shrink = exp2((before - peak) * scale)
+        weight = load(scratch, SUM * LANES + lane) * shrink
+        for key in range(0, count, 2):
+            even, odd = exp2((load(scratch, scores + key * LANES) - peak) * scale), splat(0.0)
+            if key + 1 < count:
+                odd = exp2((load(scratch, scores + (key + 1) * LANES) - peak) * scale)
+            weight = weight + (even + odd)
+            if pool.itemsize == 2:
+                store(scratch, scores + key // 2 * LANES, pair(even, odd))
+            else:
+                store(scratch, scores + key * LANES, even)
+                store(scratch, scores + (key + 1) * LANES, odd)
+        store(scratch, PEAK * LANES + lane, peak)
+        store(scratch, SUM * LANES + lane, weight)
+        for offset in range((TRANSPOSED + size) * LANES + lane, (TRANSPOSED + 2 * size) * LANES, LANES):
+            kept = load(scratch, offset)
+            store(scratch, offset, where_less(splat(1e-20), shrink, kept * shrink, splat(0.0)))
+
+
+@step
+def _mix(scratch: Array, values: Array, chunk: Array) -> None:
+    size, per_word = values.shape[1], 4 // values.itemsize
+    packed, depth = (TRANSPOSED + 2 * size) * LANES, (len(chunk) + per_word - 1) // per_word
+    for word in range(depth):
+        even, odd = chunk[word * per_word, 0] * size, chunk[min(word * per_word + 1, len(chunk) - 1), 0] * size
+        for column in range(0, size, WIDTH):
+            value = load(values, even + column)
+            if per_word == 2:
+                value = pair(value, load(values, odd + column))
+            store(scratch, packed + word * size + column, value)
+    for column in range(0, size, ROWS):
+        starts = (packed + column, packed + column + 1, packed + column + 2, packed + column + 3)
+        accumulate(values, scratch[TRANSPOSED + size + column], scratch, starts, size, scratch[SCORES], depth)
+
+
+@step
+def _finish(scratch: Array, offsets: Array, output: Array, rows: int) -> None:
+    size, per_word = output.shape[2], 4 // output.itemsize
+    for lane in range(rows):
+        start, scale = offsets[lane] * per_word, splat(1 / scratch[SUM, lane])
+        for column in range(0, size, WIDTH):
+            mixed = gather(scratch, (TRANSPOSED + size + column) * LANES + lane, _COLUMN, 0)
+            store(output, start + column, mixed * scale)
+
+
+_COLUMN = np.arange(WIDTH, dtype=np.int32) * LANES
