@@ -1,0 +1,1 @@
+"""Engines that run models. This package knows nothing of councils."""

@@ -1,0 +1,125 @@
+"""Swaps the parts of a transformers model that our kernels do faster.
+
+A part is known by what it computes, on a sample, and not by its family. One that computes anything
+else is left as it is.
+"""
+
+import inspect
+import types
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from venire_kernels import int8_linear, rms_norm, rotary, swiglu
+from venire_kernels.linear import Linear
+
+ROTARY = "apply_rotary_pos_emb"
+GATED_FORMS = [
+    (["gate_proj", "up_proj"], "down_proj"),
+    (["gate_up_proj"], "down_proj"),
+    (["input_linear"], "output_linear"),
+]
+
+
+class Norm(nn.Module):
+    def __init__(self, weight: Tensor, epsilon: float) -> None:
+        super().__init__()
+        self.weight, self.epsilon = weight, epsilon
+
+    def forward(self, x: Tensor) -> Tensor:
+        return rms_norm.rms_norm(x, self.weight, self.epsilon)
+
+
+class GatedMLP(nn.Module):
+    def __init__(self, widen: nn.Module, narrow: nn.Module) -> None:
+        super().__init__()
+        self.widen, self.narrow = widen, narrow
+
+    def forward(self, x: Tensor) -> Tensor:
+        output: Tensor = self.narrow(swiglu.swiglu(self.widen(x.reshape(-1, x.shape[-1]))))
+        return output.view(x.shape)
+
+
+def fuse(module: nn.Module, int8: bool) -> None:
+    """Changes the module's descendants in place."""
+    _fuse_rotary(module)
+    for name, child in module.named_children():
+        if type(child) is nn.Linear and name.endswith("proj"):
+            setattr(module, name, _linear(child.weight.data, child.bias, int8))
+        elif (fused := _norm(child) or _gated_mlp(child, int8)) is not None:
+            setattr(module, name, fused)
+        else:
+            fuse(child, int8)
+
+
+def _linear(weight: Tensor, bias: Tensor | None, int8: bool) -> nn.Module:
+    return int8_linear.Int8Linear(weight, bias) if int8 and int8_linear.fits(weight) else Linear(weight, bias)
+
+
+def _norm(module: nn.Module) -> Norm | None:
+    weight = getattr(module, "weight", None)
+    epsilon = getattr(module, "variance_epsilon", getattr(module, "eps", None))
+    if not type(module).__name__.endswith("RMSNorm") or weight is None or epsilon is None:
+        return None
+    sample = _sample(weight, len(weight))
+    for scale in (weight.detach().float(), weight.detach().float() + 1):  # Gemma stores the scale less one
+        if _agrees(module, (sample,), rms_norm.reference(sample, scale, epsilon)):
+            return Norm(scale, float(epsilon))
+    return None
+
+
+def _gated_mlp(module: nn.Module, int8: bool) -> GatedMLP | None:
+    linears = {name: child for name, child in module.named_children() if type(child) is nn.Linear}
+    for first, last in GATED_FORMS:
+        if set(linears) == {*first, last} and all(linear.bias is None for linear in linears.values()):
+            wide, narrow = torch.cat([linears[name].weight.data for name in first]), linears[last].weight.data
+            sample = _sample(wide, wide.shape[1])
+            if len(wide) == 2 * narrow.shape[1] and _agrees(
+                module, (sample,), swiglu.reference(sample @ wide.T) @ narrow.T
+            ):
+                return GatedMLP(_linear(wide, None, int8), _linear(narrow, None, int8))
+    return None
+
+
+def _fuse_rotary(module: nn.Module) -> None:
+    """Gives this one module a forward that sees our rotary function. Its class is left untouched."""
+    forward = inspect.unwrap(type(module).forward)
+    if ROTARY not in forward.__code__.co_names or ROTARY not in forward.__globals__:
+        return
+    theirs = forward.__globals__[ROTARY]
+    x, cos, sin = torch.randn(3, 1, 1, 4, 32, generator=torch.Generator().manual_seed(0))
+    if not _agrees(
+        lambda: theirs(x, x, cos[0], sin[0])[0],
+        (),
+        rotary.reference(x[0].transpose(0, 1), cos[0, 0], sin[0, 0]).transpose(0, 1)[None],
+    ):
+        return
+
+    def ours(query: Tensor, key: Tensor, cos: Tensor, sin: Tensor, *more: object, **named: object) -> object:
+        if more or named or cos.shape != (1, *query.shape[2:]) or query.shape[2:] != key.shape[2:]:
+            return theirs(query, key, cos, sin, *more, **named)
+        return [rotary.rotary(x[0].transpose(0, 1), cos[0], sin[0]).transpose(0, 1)[None] for x in (query, key)]
+
+    copy = types.FunctionType(
+        forward.__code__, {**forward.__globals__, ROTARY: ours}, None, forward.__defaults__, forward.__closure__
+    )
+    copy.__kwdefaults__ = forward.__kwdefaults__
+    module.forward = types.MethodType(copy, module)
+
+
+def _sample(like: Tensor, width: int) -> Tensor:
+    """Rows of very different sizes, so that another activation, a clamp or an epsilon shows."""
+    rows = torch.randn(1, 5, width, generator=torch.Generator().manual_seed(0))
+    return (rows * torch.tensor([[0.003], [0.3], [3], [30], [300]])).to(like)
+
+
+def _agrees(function: Callable[..., object], arguments: tuple[Tensor, ...], expected: Tensor) -> bool:
+    try:
+        actual = function(*arguments)
+    except (TypeError, RuntimeError):
+        return False
+    if not isinstance(actual, Tensor) or actual.shape != expected.shape:
+        return False
+    tolerance = 1e-5 if expected.dtype == torch.float32 else 2e-2
+    return bool(((actual - expected).float().norm(dim=-1) <= tolerance * expected.float().norm(dim=-1)).all())

@@ -1,0 +1,40 @@
+"""Loads a checkpoint from a folder: safetensors only, none of its code, and no network."""
+
+from pathlib import Path
+
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.utils import logging
+
+from venire_serving import precision
+from venire_serving.chat import Chat
+from venire_serving.contract import ModelError, Precision
+from venire_serving.hub import first_line
+from venire_serving.tree.runner import Runner
+
+SAFELY = {"local_files_only": True, "trust_remote_code": False}
+
+
+def load_chat(folder: Path) -> Chat:
+    try:
+        return Chat(AutoTokenizer.from_pretrained(folder, **SAFELY))
+    except (OSError, ValueError, KeyError) as error:
+        raise ModelError(f"The tokenizer in {folder} cannot be loaded: {first_line(error)}") from error
+
+
+def load(folder: Path, wanted: Precision) -> tuple[Runner, Chat]:
+    chosen, chat = precision.resolve(wanted), load_chat(folder)
+    logging.disable_progress_bar()
+    try:
+        # Naming the attention keeps a config from naming one, which transformers would fetch from the hub and run.
+        model, report = AutoModelForCausalLM.from_pretrained(
+            folder, dtype=precision.dtype(chosen), use_safetensors=True, attn_implementation=None,
+            output_loading_info=True, **SAFELY,
+        )  # fmt: skip
+    except (OSError, ValueError, KeyError, RuntimeError, ImportError) as error:
+        raise ModelError(f"The model in {folder} cannot be loaded: {first_line(error)}") from error
+    if report["missing_keys"]:  # transformers would go on with random numbers in their place
+        raise ModelError(f"The model in {folder} lacks weights, among them {min(report['missing_keys'])}.")
+    runner = Runner(model.to(precision.device()), int8=chosen == "int8")
+    if chosen == "int8" and not runner.longest_shared:
+        raise ModelError(f"The model in {folder} has layers that int8 does not cover; choose another precision.")
+    return runner, chat

@@ -1,0 +1,100 @@
+"""Packs waiting prompts into steps of a bounded size. It touches no model, and returns plain data."""
+
+from collections import deque
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from venire_kernels.lanes import Array
+from venire_kernels.tree_attention import TreeLayout
+from venire_serving.tree.cache import PrefixCache
+
+MOST_PROBES = 128  # in a step; each takes a row of logits as wide as the vocabulary
+
+
+@dataclass(eq=False)
+class Probe:
+    """A request for the probabilities of some tokens after a prompt."""
+
+    tokens: Array  # int32
+    wanted: list[int]
+    found: Future[list[float]] = field(default_factory=Future)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One forward pass. Its tokens are in depth-first order."""
+
+    tokens: Array
+    slots: Array  # where each token's keys and values go
+    layout: TreeLayout
+    probes: list[Probe]  # those that this step answers
+    rows: Array  # for each of them, the index of its last token
+
+
+class Scheduler:
+    def __init__(self, budget: int, capacity: int) -> None:
+        self.budget = budget
+        self.cache = PrefixCache(capacity)
+        self.waiting: deque[Probe] = deque()
+        self._capacity = capacity
+
+    def add(self, probes: Iterable[Probe]) -> None:
+        """Sorting puts prompts next to those that they share most with."""
+        self.waiting.extend(sorted(probes, key=lambda probe: probe.tokens.tobytes()))
+
+    def forget(self) -> None:
+        self.cache = PrefixCache(self._capacity)
+
+    def next_step(self) -> Step | None:
+        """A prompt that does not fit the budget is begun, and goes on from the cache in the next step."""
+        self.cache.tick()
+        fresh = np.zeros(self.cache.capacity, bool)  # the slots to compute
+        paths: list[tuple[Probe, Array]] = []
+        room = self.budget
+        while self.waiting and room > 0 and len(paths) < MOST_PROBES:
+            probe = self.waiting[0]
+            if probe.found.done():
+                self.waiting.popleft()
+                continue
+            if len(probe.tokens) > self.cache.capacity:
+                if paths:
+                    break
+                self.cache = PrefixCache(len(probe.tokens) + 2 * self.budget)
+                return self.next_step()
+            matched = self.cache.match(probe.tokens)
+            slots = self.cache.extend(probe.tokens, matched, room)
+            # A prompt that is cached whole still needs its last token's logits.
+            new = slots[min(len(matched), len(probe.tokens) - 1) :]
+            room -= np.count_nonzero(~fresh[new])
+            fresh[new] = True
+            if len(new):
+                paths.append((probe, slots))
+            if len(slots) < len(probe.tokens):
+                break
+            self.waiting.popleft()
+        return _pack(paths, fresh) if paths else None
+
+
+def _pack(paths: list[tuple[Probe, Array]], fresh: Array) -> Step:
+    paths.sort(key=lambda path: path[0].tokens[: len(path[1])].tobytes())
+    position, first, end = np.full((3, len(fresh)), -1, np.int32)
+    tokens, queries, count = [], [], 0
+    for probe, slots in paths:
+        unseen = np.flatnonzero(position[slots] < 0)
+        new = unseen[fresh[slots[unseen]]]
+        position[slots[unseen]], first[slots[unseen]] = unseen, count
+        first[slots[new]] = np.arange(count, count + len(new))
+        count += len(new)
+        end[slots] = count
+        tokens.append(probe.tokens[new])
+        queries.append(slots[new])
+    used = np.flatnonzero(position >= 0).astype(np.int32)
+    used = used[np.lexsort((position[used], first[used]))]
+    computed = np.concatenate(queries)
+    layout = TreeLayout(position[computed], np.stack([used, position[used], first[used], end[used]], axis=1))
+    whole = [(probe, first[slots[-1]]) for probe, slots in paths if len(slots) == len(probe.tokens)]
+    rows = np.array([row for _, row in whole], np.int64)
+    return Step(np.concatenate(tokens), computed, layout, [probe for probe, _ in whole], rows)
