@@ -1,0 +1,19 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout, and nothing else there.")]
+Config = Annotated[Path | None, Option("--config", "-c", metavar="FILE", help="A council.yaml.")]
+Seats = Annotated[
+    list[str] | None, Option("--seat", metavar="ID", help="A seat, as provider:model. Repeat it for more.")
+]
+Precision = Annotated[
+    Literal["auto", "float32", "bfloat16", "int8"] | None, Option(help="The number format of local seats.")
+]
+
+
+def listed(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",")]

@@ -1,0 +1,33 @@
+"""The entry point."""
+
+import os
+import sys
+
+import typer
+
+from venire_cli import bench, pull, vote
+
+app = typer.Typer(
+    help="Juries of open-weight models that vote on your data, on your own hardware.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(vote.vote)
+app.command()(pull.pull)
+app.add_typer(bench.app, name="bench")
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        app()
+    except Exception as error:
+        from venire import VenireError
+        from venire_cli.terminal import say
+
+        if not isinstance(error, VenireError):
+            raise
+        say(str(error))
+        sys.exit(2)

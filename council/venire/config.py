@@ -1,0 +1,139 @@
+"""`council.yaml`: who sits, and what may leave the building."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from venire.errors import SetupError, nearest
+from venire_serving.contract import Precision
+
+DEFAULT_COUNCIL = Path(__file__).with_name("default_council.yaml")
+MOST_BYTES = 1 << 20
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}; {nearest(str(key), cls.model_fields)}")
+        return data
+
+
+class Rule(_Strict):
+    """One line of a fake seat's script: the first whose text is in the prompt gives the vote."""
+
+    when: str = ""
+    vote: str | None  # None makes the seat absent
+
+    @field_validator("vote", mode="before")
+    @classmethod
+    def _as_typed(cls, vote: Any) -> Any:
+        return ("no", "yes")[vote] if isinstance(vote, bool) else vote  # YAML reads a bare yes as true
+
+
+class SeatConfig(_Strict):
+    id: str
+    name: str | None = None
+    lens: str | None = None
+    lab: str | None = None
+    weight: float = Field(1.0, ge=0.1, le=10)
+    cost: float | None = Field(None, ge=0)
+    precision: Precision = "auto"
+    url: str | None = None
+    api_key_env: str | None = None
+    concurrency: int = Field(64, ge=1, le=1024)
+    timeout_s: float = Field(600, gt=0)
+    script: tuple[Rule, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, data: Any) -> Any:
+        """`provider:model@URL` is short for an id and a url."""
+        data = {"id": data} if isinstance(data, str) else data
+        if isinstance(data, dict) and (both := re.fullmatch(r"(.+?)@(https?://.*)", str(data.get("id")))):
+            return {**data, "id": both[1], "url": both[2]}
+        return data
+
+    @field_validator("id")
+    @classmethod
+    def _has_provider(cls, id: str) -> str:
+        if not re.fullmatch(r"[\w-]+:.+", id):
+            raise ValueError(f"a seat is written provider:model, as in local:{id}")
+        return id
+
+    @field_validator("url")
+    @classmethod
+    def _is_plain_url(cls, url: str | None) -> str | None:
+        parts = urlsplit(url or "http://unset")
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("a url starts with http:// or https:// and names a host")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError("a url may hold no password or query; name the key's variable in api_key_env")
+        return url
+
+    @property
+    def provider(self) -> str:
+        return self.id.partition(":")[0]
+
+    @property
+    def model(self) -> str:
+        return self.id.partition(":")[2]
+
+
+class Egress(_Strict):
+    allow: tuple[str, ...] = ()  # seat ids or hosts, outside, that may be sent data
+    on_prem: tuple[str, ...] = ()  # hosts, patterns such as *.corp.example, or networks, that are inside
+
+
+class CouncilConfig(_Strict):
+    name: str = "council"
+    members: tuple[SeatConfig, ...] = ()
+    chairman: SeatConfig | None = None
+    jury: tuple[SeatConfig, ...] = ()  # who votes, when that is not the members
+    egress: Egress = Egress()
+
+    @classmethod
+    def load(cls, path: Path | str | None = None) -> Self:
+        """Reads a file, or the default council."""
+        path = Path(path or DEFAULT_COUNCIL)
+        try:
+            if path.stat().st_size > MOST_BYTES:
+                raise SetupError(f"{path} is larger than the 1 MB that a configuration may be.")
+            data = yaml.safe_load(path.read_bytes())
+        except OSError as error:
+            raise SetupError(f"{path} cannot be read: {error.strerror}.") from error
+        except yaml.YAMLError as error:
+            raise SetupError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from error
+        return parse(cls, data or {}, str(path))
+
+    @property
+    def everyone(self) -> list[SeatConfig]:
+        return [seat for seat in (self.chairman, *self.members, *self.jury) if seat]
+
+    def seats(self, wanted: Sequence[Any]) -> list[SeatConfig]:
+        """The name or id of one of this council's seats stands for that seat, with its settings."""
+        known = {name: seat for seat in self.everyone for name in (seat.id, seat.name)}
+        return [
+            parse(SeatConfig, known.get(seat, seat) if isinstance(seat, str) else seat, "A seat") for seat in wanted
+        ]
+
+
+def parse(model: type[Model], data: Any, source: str) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"]).lstrip(".")
+        problem = first["msg"].removeprefix("Value error, ")
+        stop = "" if problem.endswith((".", "?")) else "."
+        raise SetupError(f"{source}{', ' + place if place else ''}: {problem}{stop}") from None

@@ -1,0 +1,112 @@
+"""Decides which columns the jurors see, and turns rows into items."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+from venire.errors import InputError, nearest
+from venire.jury.questions import Form, folded
+from venire.tables.reading import Row, Table
+
+LABEL_NAME = re.compile(
+    r"(.* )?(gold|labels?|truth|verdicts?|annotations?|winner|preferred|preference|predictions?)( .*)?"
+    r"|(.* )?(answers?|target|class|category|sentiment|rating|stars|score|grade|correct|outcome|decision)|y|expected"
+)
+SAMPLE = 1000
+
+
+class Item(NamedTuple):
+    """One row, ready to be judged."""
+
+    number: int
+    id: Any
+    gold: str | None
+    evidence: Sequence[str]  # a text for each evidence column, and then for each compared column
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class Columns:
+    id: str | None
+    gold: str | None
+    evidence: tuple[str, ...]
+    compared: tuple[str, ...]
+
+    def items(self, table: Table) -> Iterator[Item]:
+        shown = (*self.evidence, *self.compared)
+        for number, (cells, problem) in enumerate(table.rows(), 1):
+            name = cells.get(self.id) if self.id else None
+            name = name if type(name) is int and abs(name) < 2**63 else text_of(name) or number
+            gold = text_of(cells.get(self.gold)).strip() if self.gold else ""
+            evidence = [text_of(cells.get(column)) for column in shown]
+            if not "".join([*evidence, gold, str(name)]).isascii() and not _is_unicode([*evidence, gold, str(name)]):
+                yield Item(number, ascii(name).strip("'"), None, [], f"row {number} holds half of a surrogate pair")
+            else:
+                problem = problem or self._lacking(number, cells, evidence)
+                yield Item(number, name, gold or None, [] if problem else evidence, problem)
+
+    def _lacking(self, number: int, cells: Any, evidence: list[str]) -> str | None:
+        if not any(map(str.strip, evidence)):
+            return f"row {number} has no evidence"
+        missing = [column for column in self.compared if cells.get(column) is None]
+        return f"row {number} has no {missing[0]!r}" if missing else None
+
+
+def text_of(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell.replace("\r\n", "\n")
+    if cell is None or cell != cell:  # data frames write an empty cell as NaN
+        return ""
+    return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, dict | list | bool) else str(cell)
+
+
+def _is_unicode(texts: list[str]) -> bool:
+    return not any(re.search("[\ud800-\udfff]", text) for text in texts)
+
+
+def choose(table: Table, form: Form, evidence: Sequence[str] | None, gold: str | None, outside: list[str]) -> Columns:
+    sample = list(islice(table.rows(), SAMPLE))
+    if not sample or not table.columns:
+        raise InputError(
+            f"{table.source} has no rows{': ' + sample[0].problem if sample and sample[0].problem else ''}."
+        )
+    by_name = {folded(str(column)): column for column in reversed(table.columns)}
+
+    def find(name: str) -> str:
+        if name not in table.columns and folded(name) not in by_name:
+            raise InputError(f"{table.source} has no column {name!r}; {nearest(name, map(str, table.columns))}")
+        return name if name in table.columns else by_name[folded(name)]
+
+    id_column, gold_column = by_name.get("id"), find(gold) if gold else by_name.get("gold")
+    compared = tuple(map(find, form.options)) if form.compares else ()
+    if evidence is None:
+        shown = [column for column in table.columns if column not in (id_column, gold_column, *compared)]
+        _check_default(table.source, shown, form, sample, outside, alone=len(shown) + len(compared) == 1)
+    else:
+        shown = [column for column in dict.fromkeys(map(find, evidence)) if column not in compared]
+    if gold_column in (*shown, *compared):
+        raise InputError(f"The column {gold_column!r} of {table.source} is the gold label, so it cannot be evidence.")
+    if not shown and not compared:
+        raise InputError(f"{table.source} has no column to use as evidence.")
+    return Columns(id_column, gold_column, tuple(shown), compared)
+
+
+def _check_default(
+    source: str, shown: list[str], form: Form, sample: list[Row], outside: list[str], alone: bool
+) -> None:
+    choices = f"with --evidence (from {', '.join(map(str, shown))})"
+    if outside and shown:
+        raise InputError(
+            f"The seat {outside[0]} is outside, so name the columns of {source} that it may see {choices}."
+        )
+    for column in [] if alone else shown:
+        values = {text for row in sample if (text := text_of(row.cells.get(column)).strip())}
+        answers = all(form.gold(value) is not None for value in values)
+        short = all(len(value) <= 60 for value in values)
+        if values and (
+            answers or (short and LABEL_NAME.fullmatch(folded(re.sub(r"(?<=[a-z])(?=[A-Z])|\W", " ", str(column)))))
+        ):
+            raise InputError(f"The column {column!r} of {source} looks like a label, so name the evidence {choices}.")

@@ -1,0 +1,93 @@
+"""`venire.Jury`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any
+
+from venire import blocking
+from venire.config import CouncilConfig, SeatConfig, parse
+from venire.dispatch import seat_all
+from venire.errors import InputError
+from venire.jury.job import Job, Watcher
+from venire.jury.questions import Form, check_questions
+from venire.jury.sitting import Charge, Sitting
+from venire.jury.spool import sharing_key
+from venire.jury.tally import Summary
+from venire.jury.verdict import Verdict
+from venire.tables.reading import from_items, open_table
+from venire_serving.contract import Precision
+
+Items = Iterable[str | Mapping[str, Any]]
+SeatLike = str | Mapping[str, Any] | SeatConfig
+
+
+class Jury:
+    """Seats that vote on items, under one or more questions.
+
+    The answer is yes or no, unless one of `options`, `score`, `pairwise` and `rank` is given. With
+    no `seats` and no `config`, the default local jury sits. Models load at the first vote.
+    """
+
+    def __init__(
+        self,
+        question: str | Sequence[str],
+        *,
+        options: Sequence[str] | None = None,
+        score: tuple[int, int] | None = None,
+        pairwise: Sequence[str] | None = None,
+        rank: Sequence[str] | None = None,
+        instructions: str | None = None,
+        evidence: Sequence[str] | None = None,
+        gold: str | None = None,
+        seats: Sequence[SeatLike] = (),
+        config: CouncilConfig | Path | str | None = None,
+        lenses: Sequence[str] = (),
+        precision: Precision | None = None,
+        all_seats: bool = False,
+    ) -> None:
+        questions, form = check_questions(question), Form.of(options, score, pairwise, rank)
+        council = config if isinstance(config, CouncilConfig) else CouncilConfig.load(config)
+        chosen = council.seats(_listed(seats)) if seats else council.jury or council.members
+        changes = [{"lens": lens} for lens in _listed(lenses)] or [{}]
+        if precision:
+            changes = [{**change, "precision": precision} for change in changes]
+        varied = [parse(SeatConfig, {**dict(seat), **change}, seat.id) for seat in chosen for change in changes]
+        evidence = None if evidence is None else _listed(evidence)
+        self.charge = Charge(seat_all(varied, council.egress), questions, form, instructions, evidence, gold, all_seats)
+
+    async def avote(self, items: Items) -> list[Verdict]:
+        """A verdict for each item and question, in order. An item is a text, or a mapping of columns."""
+        if isinstance(items, str | Mapping | Path):
+            raise InputError("A jury votes on a list of items; for a file, use vote_file.")
+        if not (items := list(items)):
+            return []
+        sitting = Sitting(self.charge, from_items(items, "The list of items"))
+        async with (
+            sitting.seated() as waves,
+            aclosing(waves.judge(sorted(sitting.items(), key=sharing_key))) as batches,
+        ):
+            judged = [pair async for batch in batches for pair in batch]
+        return [verdict for _, verdict in sorted(judged, key=lambda pair: pair[0])]
+
+    async def avote_file(
+        self, path: Path | str, output: Path | str, *, fresh: bool = False, watch: Watcher | None = None
+    ) -> Summary:
+        """Votes on a file of any size. It resumes an earlier run of the same job, unless `fresh`."""
+        return await Job(self.sitting(path), Path(path), Path(output)).run(fresh, watch)
+
+    def vote(self, items: Items) -> list[Verdict]:
+        return blocking.wait(self.avote(items))
+
+    def vote_file(
+        self, path: Path | str, output: Path | str, *, fresh: bool = False, watch: Watcher | None = None
+    ) -> Summary:
+        return blocking.wait(self.avote_file(path, output, fresh=fresh, watch=watch))
+
+    def sitting(self, path: Path | str) -> Sitting:
+        """The file as this jury would take it: its `columns`, and its `prompts()`. No model is loaded."""
+        return Sitting(self.charge, open_table(Path(path)))
+
+
+def _listed(given: Sequence[Any]) -> list[Any]:
+    return [given] if isinstance(given, str) else list(given)

@@ -1,0 +1,57 @@
+"""What a jury is to do, and one sitting of it over one table."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from venire.dispatch import Juror
+from venire.jury import columns
+from venire.jury.questions import Form
+from venire.jury.voter import Case, Leans, Voter
+from venire.jury.waves import Waves
+from venire.prompts.votes import VotePrompt
+from venire.tables.reading import Table
+
+
+@dataclass(frozen=True)
+class Charge:
+    """What a jury is told, and who is on it."""
+
+    jurors: list[Juror]
+    questions: tuple[str, ...]
+    form: Form
+    instructions: str | None
+    evidence: Sequence[str] | None
+    gold: str | None
+    all_seats: bool
+    leans: Leans = field(default_factory=dict)
+
+
+class Sitting:
+    def __init__(self, charge: Charge, table: Table) -> None:
+        self.charge, self.table = charge, table
+        outside = [juror.name for juror in charge.jurors if juror.outside]
+        self.columns = columns.choose(table, charge.form, charge.evidence, charge.gold, outside)
+        self.prompt = VotePrompt(charge.form, self.columns.evidence, charge.instructions)
+        self.voters = [Voter(juror, charge.form, self.prompt, charge.leans) for juror in charge.jurors]
+
+    def items(self) -> Iterator[columns.Item]:
+        return self.columns.items(self.table)
+
+    def prompts(self) -> Iterator[dict[str, Any]]:
+        """Each read that asking every seat would make."""
+        for item in self.items():
+            bodies = [] if item.problem else self.prompt.bodies(item.evidence)
+            for voter in self.voters:
+                for read in voter.reads([Case(0, bodies, question) for question in self.charge.questions]):
+                    yield {"id": item.id, "seat": voter.juror.name, "messages": read.messages, "options": read.options}
+
+    @asynccontextmanager
+    async def seated(self) -> AsyncIterator[Waves]:
+        charge = self.charge
+        async with AsyncExitStack() as stack:
+            # A wrong URL or key should show before minutes go into loading weights.
+            for juror in sorted(charge.jurors, key=lambda juror: juror.config.provider == "local"):
+                await stack.enter_async_context(juror)
+            yield Waves(self.voters, charge.form, charge.questions, self.prompt, charge.all_seats)

@@ -1,0 +1,1 @@
+"""Every word that Venire puts in front of a model."""

@@ -1,0 +1,52 @@
+"""Seats: what a provider must offer, and how an id finds its provider."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
+from typing import Protocol
+
+from venire.config import SeatConfig
+from venire.errors import SetupError, nearest
+from venire_serving.contract import Outcome, Read
+
+GROUP = "venire.providers"
+BUILT_IN = {
+    "local": "venire.seats.local:LocalSeat",
+    "compat": "venire.seats.compat:CompatSeat",
+    "fake": "venire.seats.fake:FakeSeat",
+}
+
+
+@dataclass(frozen=True)
+class SeatFacts:
+    """What an open seat knows of its model."""
+
+    revision: str | None = None  # None when the model behind the name could change unseen
+    precision: str | None = None
+    cost: float | None = None  # of a read, in billions of parameters; only the order matters
+
+
+class Seat(Protocol):
+    """A provider is any callable that makes one of these from a `SeatConfig`, without doing I/O."""
+
+    async def open(self) -> SeatFacts:
+        """Gets ready to read, or raises `SetupError`. It may be called again after `close`."""
+        ...
+
+    async def read(self, reads: Sequence[Read]) -> list[Outcome]:
+        """One `Reading` or `Absence` for each read, in order."""
+        ...
+
+    async def close(self) -> None:
+        """Lets go of whatever is tied to the running event loop."""
+        ...
+
+
+def make_seat(config: SeatConfig) -> Seat:
+    providers = {name: EntryPoint(name, value, GROUP) for name, value in BUILT_IN.items()}
+    if config.provider not in providers:
+        providers |= {entry.name: entry for entry in entry_points(group=GROUP) if entry.name not in providers}
+    if config.provider not in providers:
+        raise SetupError(f"The seat {config.id} names an unknown provider; {nearest(config.provider, providers)}")
+    provider: Callable[[SeatConfig], Seat] = providers[config.provider].load()
+    return provider(config)
