@@ -6,6 +6,7 @@ import sys
 import typer
 
 from venire_cli import bench, pull, vote
+from venire_cli.terminal import say
 
 app = typer.Typer(
     help="Juries of open-weight models that vote on your data, on your own hardware.",
@@ -22,12 +23,13 @@ app.add_typer(bench.app, name="bench")
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
-        app()
+        sys.exit(app(standalone_mode=False))
+    except typer.TyperException as error:
+        print(error.format_message(), file=sys.stderr)
     except Exception as error:
         from venire import VenireError
-        from venire_cli.terminal import say
 
         if not isinstance(error, VenireError):
             raise
         say(str(error))
-        sys.exit(2)
+    sys.exit(2)

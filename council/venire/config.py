@@ -120,6 +120,11 @@ class CouncilConfig(_Strict):
     def everyone(self) -> list[SeatConfig]:
         return [seat for seat in (self.chairman, *self.members, *self.jury) if seat]
 
+    def voters(self, wanted: Sequence[Any]) -> list[SeatConfig]:
+        if not (seats := self.seats(wanted) or list(self.jury or self.members)):
+            raise SetupError(f"The council {self.name!r} has no members, and no seat was named.")
+        return seats
+
     def seats(self, wanted: Sequence[Any]) -> list[SeatConfig]:
         """The name or id of one of this council's seats stands for that seat, with its settings."""
         known = {name: seat for seat in self.everyone for name in (seat.id, seat.name)}

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from venire import egress
 from venire.config import Egress, SeatConfig
 from venire.errors import SetupError
-from venire.seats import SeatFacts, make_seat
+from venire.seats import SeatFacts, find_provider, make_seat
 from venire_serving.contract import Absence, Outcome, Read, Reading
 
 LEAST_MASS = 0.02  # below it, the model was about to say something else
@@ -85,6 +85,8 @@ def _checked(read: Read, outcome: Outcome, least_mass: float) -> Outcome:
 def seat_all(configs: Sequence[SeatConfig], rules: Egress) -> list[Juror]:
     """Checks egress for every seat before it looks at any, and gives each a name of its own."""
     for config in configs:
+        if config.provider not in egress.HOSTED:
+            find_provider(config)  # a slip of the pen is no reason to speak of egress
         egress.check(config, rules)
     if not 0 < len(configs) <= MOST_SEATS:
         raise SetupError(f"A jury has 1 to {MOST_SEATS} seats, and this one has {len(configs)}.")

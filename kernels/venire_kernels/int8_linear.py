@@ -11,7 +11,20 @@ import torch
 from numba import prange
 
 from venire_kernels.lanes import (
-    FLOATS, WIDTH, Array, array, call, exchange, instruction, kernel, lanes, largest, load, maximum, splat, store,
+    FLOATS,
+    WIDTH,
+    Array,
+    array,
+    call,
+    exchange,
+    instruction,
+    kernel,
+    lanes,
+    largest,
+    load,
+    maximum,
+    splat,
+    store,
 )  # fmt: skip
 from venire_kernels.linear import TYPICAL_ROWS
 

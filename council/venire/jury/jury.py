@@ -48,7 +48,7 @@ class Jury:
     ) -> None:
         questions, form = check_questions(question), Form.of(options, score, pairwise, rank)
         council = config if isinstance(config, CouncilConfig) else CouncilConfig.load(config)
-        chosen = council.seats(_listed(seats)) if seats else council.jury or council.members
+        chosen = council.voters(_listed(seats))
         changes = [{"lens": lens} for lens in _listed(lenses)] or [{}]
         if precision:
             changes = [{**change, "precision": precision} for change in changes]

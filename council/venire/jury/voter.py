@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from venire.dispatch import Juror
+from venire.dispatch import LEAST_MASS, Juror
 from venire.jury.pool import Floats, borda, logs, softmax
 from venire.jury.questions import Form
 from venire.prompts.votes import VotePrompt
@@ -37,7 +37,7 @@ class Voter:
         return [read(body, case.question, lens) for case in cases for body in case.bodies]
 
     async def vote(self, cases: Sequence[Case]) -> list[Outcome]:
-        outcomes = await self.juror.read(self.reads(cases))
+        outcomes = await self._read(self.reads(cases), LEAST_MASS)
         self.counts["reads"] += len(outcomes)
         if self._form.compares:
             size = len(self._form.pairs)
@@ -45,6 +45,16 @@ class Voter:
         if not self.juror.fake:  # a script means what it says
             await self._correct(cases, outcomes)
         return outcomes
+
+    async def _read(self, reads: list[Read], least_mass: float) -> list[Outcome]:
+        """Adds up the replies that stand for the same option."""
+        outcomes, owners = await self.juror.read(reads, least_mass), self._prompt.owners
+        if len(set(owners)) == len(owners):
+            return outcomes
+        return [
+            o._replace(probabilities=np.bincount(owners, o.probabilities).tolist()) if isinstance(o, Reading) else o
+            for o in outcomes
+        ]
 
     def _compare(self, outcomes: list[Outcome]) -> Outcome:
         readings = [outcome for outcome in outcomes if isinstance(outcome, Reading)]
@@ -71,7 +81,7 @@ class Voter:
         key = self.juror.name, groups[0][0].messages[0]["content"]
         async with self._measuring:
             if key not in self._leans:
-                answers = await asyncio.gather(*(self.juror.read(group, least_mass=0) for group in groups))
+                answers = await asyncio.gather(*(self._read(group, least_mass=0) for group in groups))
                 self.counts["lean_reads"] += sum(map(len, answers))
                 for outcome in (outcome for group in answers for outcome in group):
                     if isinstance(outcome, Absence) and outcome.kind in PASSING:

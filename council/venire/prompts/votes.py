@@ -4,11 +4,12 @@ What all rows share comes first, then the evidence, then what differs between th
 (lens and question). So each part is computed once.
 """
 
+import re
 from collections.abc import Sequence
 
 from venire.jury.questions import Form
 from venire.prompts.fences import plain, quoted
-from venire_serving.contract import Message, Read
+from venire_serving.contract import Read
 
 LONG = 200  # characters
 
@@ -41,39 +42,48 @@ class VotePrompt:
         self._form = form
         self._names = [_words(str(column)).capitalize() for column in columns]
         self._labels = ("A", "B") if form.compares else tuple(map(_words, form.options))
-        rule, opening = _rule_and_opening(form, self._labels)
-        self._head = (f"{plain(instructions.strip())}\n\n" if instructions else "") + f"{rule}\n\n"
-        self._opening = Message(role="assistant", content=opening)
+        self._head = (f"{plain(instructions.strip())}\n\n" if instructions else "") + f"{self._rule()}\n\n"
+        parts = _parts(self._labels)
+        self._replies = (*self._labels, *parts)
+        self.owners = [*range(len(self._labels)), *parts.values()]  # for each reply, the option that it stands for
 
     def bodies(self, texts: Sequence[str]) -> list[str]:
         """One for each read of a vote: the prompt up to the end of the evidence."""
         shared, compared = texts[: len(self._names)], texts[len(self._names) :]
-        body = self._head + "".join([f"{self._names[at]}: {quoted(shared[at])}\n" for at in reading_order(shared)])
+        body = self._head + "\n".join([f"{self._names[at]}: {quoted(shared[at])}" for at in reading_order(shared)])
         if not compared:
             return [body]
-        return [
-            f"{body}Option A: {quoted(compared[a])}\nOption B: {quoted(compared[b])}\n" for a, b in self._form.pairs
-        ]
+        body += "\n" if shared else ""
+        return [f"{body}Option A: {quoted(compared[a])}\nOption B: {quoted(compared[b])}" for a, b in self._form.pairs]
 
     def read(self, body: str, question: str, lens: str | None) -> Read:
-        ending = plain(f"{lens.strip()}\n{question}" if lens else question)
-        return Read([{"role": "user", "content": f"{body}\n{ending}"}, self._opening], self._labels)
+        request = f"{body}\n\n{plain(lens.strip())}" if lens else body
+        if self._form.kind == "options" and len(self._labels) > 2:
+            # Asked for an "answer" here, small models reply to the text, or name the first option.
+            opening = f"Question: {plain(question)}\nCategory:"
+        else:
+            request, opening = f"{request}\n\n{plain(question)}", "Answer: Option" if self._form.compares else "Answer:"
+        return Read([{"role": "user", "content": request}, {"role": "assistant", "content": opening}], self._replies)
 
     def neutral_bodies(self) -> list[list[str]]:
         """Three groups of bodies that favour no answer; the last has each option once as the evidence."""
         groups = (BLANKS, EVERYDAY, self._labels)
         return [[self.bodies([text] * len(self._names))[0] for text in group] for group in groups]
 
+    def _rule(self) -> str:
+        if self._form.kind == "score":
+            return f"Answer the question with a whole number from {self._labels[0]} to {self._labels[-1]}."
+        # A fixed order, so that the verdict does not depend on how the user happened to list the options.
+        listed = sorted(self._labels, key=str.casefold, reverse=len(self._labels) == 2)
+        names = "Option A, Option B" if self._form.compares else ", ".join(listed)
+        return f"Answer the question with one of these options: {names}."
+
 
 def _words(name: str) -> str:
     return plain(" ".join(name.replace("_", " ").split()))
 
 
-def _rule_and_opening(form: Form, labels: tuple[str, ...]) -> tuple[str, str]:
-    if form.compares:
-        return "Answer the question with one of these options: Option A, Option B.", "Answer: Option"
-    if form.kind == "score":
-        return f"Answer the question with a whole number from {labels[0]} to {labels[-1]}.", "Answer:"
-    # A fixed order, so that the verdict does not depend on how the user happened to list the options.
-    listed = sorted(labels, key=str.casefold, reverse=len(labels) == 2)
-    return f"Answer the question with one of these options: {', '.join(listed)}.", "Answer:"
+def _parts(labels: Sequence[str]) -> dict[str, int]:
+    """A model that replies "refunds" means "billing and refunds", unless another option has that word."""
+    found = [(part, at) for at, label in enumerate(labels) for part in re.split(" (?:and|or|&) ", label)[1:]]
+    return {part: at for part, at in found if " ".join(labels).casefold().count(part.casefold()) == 1}

@@ -42,11 +42,15 @@ class Seat(Protocol):
         ...
 
 
-def make_seat(config: SeatConfig) -> Seat:
+def find_provider(config: SeatConfig) -> EntryPoint:
     providers = {name: EntryPoint(name, value, GROUP) for name, value in BUILT_IN.items()}
     if config.provider not in providers:
         providers |= {entry.name: entry for entry in entry_points(group=GROUP) if entry.name not in providers}
     if config.provider not in providers:
         raise SetupError(f"The seat {config.id} names an unknown provider; {nearest(config.provider, providers)}")
-    provider: Callable[[SeatConfig], Seat] = providers[config.provider].load()
+    return providers[config.provider]
+
+
+def make_seat(config: SeatConfig) -> Seat:
+    provider: Callable[[SeatConfig], Seat] = find_provider(config).load()
     return provider(config)

@@ -35,7 +35,6 @@ class CompatSeat:
         self._key = os.environ.get(config.api_key_env or "", "").strip()
         if config.api_key_env and not self._key:
             raise SetupError(f"The seat {config.id} needs its key in {config.api_key_env}, which is not set.")
-        self.extra: dict[str, Any] = {}  # more fields for each request
 
     async def open(self) -> SeatFacts:
         # With trust_env on, a proxy variable would carry an inside seat's prompts elsewhere.
@@ -113,7 +112,7 @@ class CompatSeat:
         if opening:
             messages = [*messages, Message(role="assistant", content=opening)]
             body |= {"continue_final_message": True, "add_generation_prompt": False}
-        choice = (await self._post({**body, **fields, **self.extra, "messages": messages})).json()["choices"][0]
+        choice = (await self._post({**body, **fields, "messages": messages})).json()["choices"][0]
         if choice.get("finish_reason") == "content_filter" or choice["message"].get("refusal"):
             raise _AbsentError(Absence("refused", str(choice["message"].get("refusal") or "content filter")[:300]))
         return choice

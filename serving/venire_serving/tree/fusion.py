@@ -46,14 +46,14 @@ def fuse(module: nn.Module, int8: bool) -> None:
     _fuse_rotary(module)
     for name, child in module.named_children():
         if type(child) is nn.Linear and name.endswith("proj"):
-            setattr(module, name, _linear(child.weight.data, child.bias, int8))
+            setattr(module, name, packed_linear(child.weight.data, child.bias, int8))
         elif (fused := _norm(child) or _gated_mlp(child, int8)) is not None:
             setattr(module, name, fused)
         else:
             fuse(child, int8)
 
 
-def _linear(weight: Tensor, bias: Tensor | None, int8: bool) -> nn.Module:
+def packed_linear(weight: Tensor, bias: Tensor | None, int8: bool) -> nn.Module:
     return int8_linear.Int8Linear(weight, bias) if int8 and int8_linear.fits(weight) else Linear(weight, bias)
 
 
@@ -78,7 +78,7 @@ def _gated_mlp(module: nn.Module, int8: bool) -> GatedMLP | None:
             if len(wide) == 2 * narrow.shape[1] and _agrees(
                 module, (sample,), swiglu.reference(sample @ wide.T) @ narrow.T
             ):
-                return GatedMLP(_linear(wide, None, int8), _linear(narrow, None, int8))
+                return GatedMLP(packed_linear(wide, None, int8), packed_linear(narrow, None, int8))
     return None
 
 

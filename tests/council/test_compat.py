@@ -1,0 +1,114 @@
+import time
+
+import pytest
+
+from tests.server import EVEN, Server, probabilities, prompt_of, text
+from venire import Jury, SetupError, dispatch
+
+NAME = "compat:judge"
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(dispatch, "RETRY_SECONDS", (0, 0))
+
+
+def one(seat, item="good", **settings):
+    return Jury("Well?", seats=[seat], **settings).vote([item])[0]
+
+
+def test_a_lean_toward_one_answer_is_taken_out(server):
+    leaning = {"good": {" yes": 0.95, " no": 0.01}, "poor": {" Yes": 0.4, " yes": 0.3, " no": 0.3}, "": {" yes": 0.9, " no": 0.1}}
+    server.reply = lambda body: probabilities(next(p for word, p in leaning.items() if word in prompt_of(body)))
+    good, poor = Jury("Well?", seats=[server.seat]).vote(["good", "poor"])
+    assert (good.verdict, poor.verdict, poor.hard) == ("yes", "no", [])
+    assert poor.votes[NAME]["yes"] == pytest.approx((0.7 / 0.9) / (0.7 / 0.9 + 0.3 / 0.1), abs=1e-5)
+
+
+def test_options_that_share_a_first_token_are_followed(server):
+    def reply(body):
+        if not body["messages"][-1]["content"].endswith(" very"):
+            return probabilities({" very": 0.9, " the": 0.05})
+        return probabilities({" good": 0.2, " bad": 0.6} if "item" in prompt_of(body) else {" good": 0.4, " bad": 0.4})
+
+    server.reply = reply
+    assert one(server.seat, "item", options=["very good", "very bad"]).votes[NAME] == {"very good": 0.25, "very bad": 0.75}
+
+
+def test_part_of_a_compound_option_counts_for_it(server):
+    even = {" billing": 0.1, " refunds": 0.1, " shipping": 0.2, " other": 0.2}
+    server.reply = lambda body: probabilities({**even, " refunds": 0.3} if "item" in prompt_of(body) else even)
+    votes = one(server.seat, "item", options=["billing_and_refunds", "shipping", "other"]).votes[NAME]
+    assert votes == {"billing_and_refunds": 0.5, "shipping": 0.25, "other": 0.25}
+
+
+def test_a_server_with_no_probabilities_casts_hard_votes(server):
+    server.reply = lambda body: text(" No.")
+    verdict = one(server.seat)
+    assert (verdict.verdict, verdict.hard) == ("no", [NAME])
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind", "words"),
+    [
+        (text("Not really, yes"), "invalid", "Not really, yes"),
+        ((200, {"error": "inside a 200"}), "invalid", "not a chat completion"),
+        ((200, {"choices": [{"message": {"refusal": "I decline"}}]}), "refused", "I decline"),
+        ((400, {"error": "maximum context length is 4096, got 5000"}), "too_long", "5000"),
+        ((503, {}), "outage", "503"),
+        ((307, {}), "error", "307"),
+        (probabilities({" The": 0.99, " yes": 0.001}), "red_flag", "0.1"),
+        (probabilities({" The": 0.99}), "red_flag", "add up to 0"),
+    ],
+)
+def test_a_failure_never_becomes_a_vote(server, reply, kind, words):
+    server.reply = lambda body: reply
+    verdict = one(server.seat)
+    assert (verdict.verdict, verdict.votes, verdict.absences[NAME]["kind"]) == (None, {NAME: None}, kind)
+    assert words in verdict.absences[NAME]["detail"]
+
+
+def test_a_row_that_times_out_keeps_its_place(server):
+    usual = server.reply
+    server.reply = lambda body: time.sleep(3 * ("slow" in prompt_of(body))) or usual(body)
+    slow, good = Jury("Well?", seats=[{"id": server.seat, "timeout_s": 1.5}]).vote(["slow", "good"])
+    assert (slow.status, slow.absences[NAME]["kind"], good.verdict) == ("failed", "timeout", "yes")
+
+
+def test_a_passing_outage_is_retried(server):
+    usual = server.reply
+    server.reply = lambda body: (429, {}) if len(server.requests) < 3 else usual(body)
+    assert one(server.seat).verdict == "yes"
+
+
+def test_no_vote_counts_while_the_lean_is_unknown(server):
+    server.reply = lambda body: (500, {}) if "giraffe" in prompt_of(body) else probabilities(EVEN)
+    assert "lean" in one(server.seat).absences[NAME]["detail"]
+
+
+def test_a_wrong_name_or_key_is_named_before_any_read(server):
+    with pytest.raises(SetupError, match="did you mean 'judge'"):
+        one(f"compat:judg@{server.url}")
+    with pytest.raises(SetupError, match="JUDGE_KEY"):
+        one({"id": server.seat, "api_key_env": "JUDGE_KEY"})
+    server.models_status = 401
+    with pytest.raises(SetupError, match=r"401.*key"):
+        one(server.seat)
+    assert server.requests == []
+
+
+def test_a_key_goes_only_where_it_is_named_and_into_no_record(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unrelated")
+    monkeypatch.setenv("JUDGE_KEY", "s3cret")
+    server.reply = lambda body: (403, {"error": "s3cret has expired"})
+    one(server.seat)
+    assert "s3cret" not in repr(one({"id": server.seat, "api_key_env": "JUDGE_KEY"}))
+    assert server.keys == {None, "Bearer s3cret"}
+
+
+def test_proxy_variables_carry_nothing_away(server, monkeypatch):
+    with Server() as proxy:
+        for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
+            monkeypatch.setenv(name, proxy.url.removesuffix("/v1"))
+        assert one(server.seat).verdict == "yes"
+        assert proxy.requests == []
