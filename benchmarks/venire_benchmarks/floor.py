@@ -5,10 +5,10 @@ import time
 
 import torch
 
+from venire_kernels.linear import linear
 from venire_serving import precision
 from venire_serving.contract import Precision
 from venire_serving.tree import compute
-from venire_serving.tree.fusion import packed_linear
 
 ROWS, INPUTS, OUTPUTS = 1024, 1024, 2048
 SECONDS = 0.4
@@ -21,7 +21,7 @@ async def matrix_rate(chosen: Precision) -> float:
 
 def _measure(chosen: Precision) -> float:
     weight, x = (torch.randn(rows, INPUTS).to(precision.device(), precision.dtype(chosen)) for rows in (OUTPUTS, ROWS))
-    product = packed_linear(weight, None, int8=chosen == "int8")
+    product = linear(weight, int8=chosen == "int8")
     product(x)
     started, count = time.perf_counter(), 0
     while time.perf_counter() - started < SECONDS:

@@ -20,8 +20,7 @@ def has_bfloat16() -> bool:
 
 
 def has_int8() -> bool:
-    """Without VNNI, oneDNN's int8 products saturate at 16 bits and come out wrong."""
-    return has("avx512vnni") or has("avxvnni")
+    return has("avx512vnni")
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:

@@ -57,7 +57,7 @@ def tree_attention(
     query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, layout: TreeLayout, scoring: Scoring
 ) -> torch.Tensor:
     """Takes query [queries, heads, size] and pools [kv heads, slots, size]; returns the shape of query."""
-    if not lanes.suits(query):
+    if not lanes.suits(query, lanes.WIDTH * 4 // query.itemsize):
         return reference(query, keys, values, layout, scoring)
     size = tree_attention_cpu.queries_per_block(query.shape[1] // keys.shape[0])
     blocks = layout.blocks(size, scoring.window)

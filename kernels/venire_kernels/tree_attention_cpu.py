@@ -4,19 +4,19 @@ A tile's lanes are queries (times the heads that share a key), and keys are broa
 a time. So keys are read from their pool slots with no gather, and softmax never crosses lanes.
 """
 
-import math
-
 import numpy as np
 import torch
 from numba import prange
 
 from venire_kernels.lanes import (
+    LOG2_E,
     WIDTH,
     Array,
     Vector,
     array,
     exp2,
     kernel,
+    largest,
     load,
     maximum,
     splat,
@@ -24,13 +24,15 @@ from venire_kernels.lanes import (
     store,
     where_less,
 )
-from venire_kernels.tiles import LANES, ROWS, accumulate, gather, pair
+from venire_kernels.tiles import LANES, accumulate, pair, transpose
 
+ROWS = 4
 CHUNK = 64  # keys scored at a time: their scores stay in the first-level cache
 HIDDEN = -1e30
-LOG2_E = math.log2(math.e)
+HEADROOM = 10  # a weight may reach 2 ** 10 before what was added earlier is scaled down
 QUERY, POSITION, PEAK, SUM, SCORES = range(5)  # rows of a thread's scratch; the scores take CHUNK rows
-TRANSPOSED = SCORES + CHUNK
+TRANSPOSED = SCORES + CHUNK  # then, `size` rows each: the queries, the output so far, a chunk's values
+_ROW_STARTS = np.arange(WIDTH, dtype=np.int32) * LANES
 
 Blocks = tuple[Array, Array, Array]  # query positions; every block's keys; where each block's keys start
 Numbers = tuple[float, float, float]  # scale; window; soft cap or 0
@@ -78,11 +80,11 @@ def _share(
         for row in range(0, rows, LANES):
             _start(scratch, offsets, query, positions, block * span, head, group, row, rows)
             for key in range(starts[block], starts[block + 1], CHUNK):
-                chunk = seen[key : min(key + CHUNK, starts[block + 1])]
+                chunk, later = seen[key : min(key + CHUNK, starts[block + 1])], key > starts[block]
                 _score(scratch, keys[head], chunk, scale, softcap)
                 _hide(scratch, chunk, window)
-                _soften(scratch, keys[head], len(chunk), LOG2_E * (softcap if softcap else scale))
-                _mix(scratch, values[head], chunk)
+                _soften(scratch, keys[head], len(chunk), LOG2_E * (softcap if softcap else scale), later)
+                _mix(scratch, values[head], chunk, later)
             _finish(scratch, offsets, output, min(LANES, rows - row))
 
 
@@ -93,23 +95,18 @@ def _start(
     """Lays the tile's queries along the lanes. Spare lanes repeat the last query."""
     size = query.shape[2]
     words = size * query.itemsize // 4
+    token, member = divmod(row, group)
     for lane in range(LANES):
-        token, member = divmod(min(row + lane, rows - 1), group)
+        if lane and row + lane < rows:
+            token, member = (token, member + 1) if member + 1 < group else (token + 1, 0)
         offsets[lane] = ((first + token) * query.shape[1] + head * group + member) * words
         scratch[QUERY, lane] = first + token
         scratch[POSITION, lane] = positions[first + token]
         scratch[PEAK, lane] = HIDDEN
         scratch[SUM, lane] = 0
     for lane in range(0, LANES, WIDTH):
-        for word in range(words):
-            store(scratch, (TRANSPOSED + word) * LANES + lane, gather(query, word, offsets, lane))
-    _clear(scratch, TRANSPOSED + size, size)
-
-
-@step
-def _clear(scratch: Array, row: int, rows: int) -> None:
-    for offset in range(row * LANES, (row + rows) * LANES, WIDTH):
-        store(scratch, offset, splat(0.0))
+        for word in range(0, words, WIDTH):
+            transpose(scratch, (TRANSPOSED + word) * LANES + lane, query, word, offsets[lane:])
 
 
 @step
@@ -122,8 +119,7 @@ def _score(scratch: Array, keys: Array, chunk: Array, scale: float, softcap: flo
             chunk[min(key + 2, last), 0] * words,
             chunk[min(key + 3, last), 0] * words,
         )
-        _clear(scratch, SCORES + key, ROWS)
-        accumulate(keys, scratch[SCORES + key], keys, starts, 1, scratch[TRANSPOSED], words)
+        accumulate(keys, scratch[SCORES + key], False, keys, starts, 1, scratch[TRANSPOSED], words)
     if softcap:
         for offset in range(SCORES * LANES, (SCORES + len(chunk)) * LANES, WIDTH):
             store(scratch, offset, _tanh(load(scratch, offset) * splat(scale / softcap)))
@@ -154,16 +150,23 @@ def _hide(scratch: Array, chunk: Array, window: float) -> None:
 
 
 @step
-def _soften(scratch: Array, pool: Array, count: int, factor: float) -> None:
+def _soften(scratch: Array, pool: Array, count: int, factor: float, later: bool) -> None:
     """Turns scores into weights in place, and rescales what earlier chunks added to the new peak."""
     size, scale = pool.shape[1], splat(factor)
+    mixed = (TRANSPOSED + size) * LANES
     for lane in range(0, LANES, WIDTH):
         scores = SCORES * LANES + lane
         peak = before = load(scratch, PEAK * LANES + lane)
         for key in range(count):
             peak = maximum(load(scratch, scores + key * LANES), peak)
-        shrink = exp2((before - peak) * scale)
-        weight = load(scratch, SUM * LANES + lane) * shrink
+        weight = load(scratch, SUM * LANES + lane)
+        if not later or largest((peak - before) * scale) > HEADROOM:
+            shrink = exp2((before - peak) * scale)
+            weight = weight * shrink
+            for offset in range(mixed + lane, mixed + size * LANES * later, LANES):
+                store(scratch, offset, where_less(splat(1e-20), shrink, load(scratch, offset) * shrink, splat(0.0)))
+        else:
+            peak = before
         for key in range(0, count, 2):
             even, odd = exp2((load(scratch, scores + key * LANES) - peak) * scale), splat(0.0)
             if key + 1 < count:
@@ -176,13 +179,10 @@ def _soften(scratch: Array, pool: Array, count: int, factor: float) -> None:
                 store(scratch, scores + (key + 1) * LANES, odd)
         store(scratch, PEAK * LANES + lane, peak)
         store(scratch, SUM * LANES + lane, weight)
-        for offset in range((TRANSPOSED + size) * LANES + lane, (TRANSPOSED + 2 * size) * LANES, LANES):
-            kept = load(scratch, offset)
-            store(scratch, offset, where_less(splat(1e-20), shrink, kept * shrink, splat(0.0)))
 
 
 @step
-def _mix(scratch: Array, values: Array, chunk: Array) -> None:
+def _mix(scratch: Array, values: Array, chunk: Array, later: bool) -> None:
     size, per_word = values.shape[1], 4 // values.itemsize
     packed, depth = (TRANSPOSED + 2 * size) * LANES, (len(chunk) + per_word - 1) // per_word
     for word in range(depth):
@@ -194,17 +194,15 @@ def _mix(scratch: Array, values: Array, chunk: Array) -> None:
             store(scratch, packed + word * size + column, value)
     for column in range(0, size, ROWS):
         starts = (packed + column, packed + column + 1, packed + column + 2, packed + column + 3)
-        accumulate(values, scratch[TRANSPOSED + size + column], scratch, starts, size, scratch[SCORES], depth)
+        accumulate(values, scratch[TRANSPOSED + size + column], later, scratch, starts, size, scratch[SCORES], depth)
 
 
 @step
 def _finish(scratch: Array, offsets: Array, output: Array, rows: int) -> None:
     size, per_word = output.shape[2], 4 // output.itemsize
-    for lane in range(rows):
-        start, scale = offsets[lane] * per_word, splat(1 / scratch[SUM, lane])
+    for first in range(0, rows, WIDTH):
         for column in range(0, size, WIDTH):
-            mixed = gather(scratch, (TRANSPOSED + size + column) * LANES + lane, _COLUMN, 0)
-            store(output, start + column, mixed * scale)
-
-
-_COLUMN = np.arange(WIDTH, dtype=np.int32) * LANES
+            transpose(scratch, SCORES * LANES, scratch, (TRANSPOSED + size + column) * LANES + first, _ROW_STARTS)
+            for lane in range(first, min(first + WIDTH, rows)):
+                mixed = load(scratch, (SCORES + lane - first) * LANES)
+                store(output, offsets[lane] * per_word + column, mixed * splat(1 / scratch[SUM, lane]))

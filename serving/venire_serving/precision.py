@@ -13,7 +13,7 @@ def device() -> torch.device:
 def resolve(precision: Precision) -> Precision:
     on_gpu = device().type == "cuda"
     if precision == "int8" and (on_gpu or not processor.has_int8()):
-        raise ModelError("int8 runs only on a CPU with VNNI instructions; choose auto, bfloat16 or float32.")
+        raise ModelError("int8 runs only on a CPU with AVX-512 VNNI; choose auto, bfloat16 or float32.")
     if precision != "auto":
         return precision
     native = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else processor.has_bfloat16()

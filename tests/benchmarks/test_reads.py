@@ -14,7 +14,9 @@ def test_a_workload_is_the_same_for_a_seed_and_cold_for_a_nonce():
     for workload in WORKLOADS:
         assert workload.reads(words, "0", 1, "1111") == workload.reads(words, "0", 1, "1111")
         assert workload.reads(words, "0", 1, "1111") != workload.reads(words, "1", 1, "1111")
-        assert all(read.messages[0]["content"].startswith("Batch 2222") for read in workload.reads(words, "0", 1, "2222"))
+        assert all(
+            read.messages[0]["content"].startswith("Batch 2222") for read in workload.reads(words, "0", 1, "2222")
+        )
 
 
 def test_a_file_gives_its_running_text(tmp_path):

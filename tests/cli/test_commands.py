@@ -103,7 +103,9 @@ def test_the_same_command_resumes_after_a_kill(server, ending):
     summary = json.loads(vote(*arguments).stdout)
     assert summary["resumed"] > 0
     assert summary["resumed"] + summary["reads"] == summary["decided"] == 300
-    assert [json.loads(line)["id"] for line in Path("out.jsonl").read_text().splitlines()] == [f"r{n}" for n in range(300)]
+    assert [json.loads(line)["id"] for line in Path("out.jsonl").read_text().splitlines()] == [
+        f"r{n}" for n in range(300)
+    ]
 
 
 def test_a_pulled_folder_votes():

@@ -18,7 +18,11 @@ def one(seat, item="good", **settings):
 
 
 def test_a_lean_toward_one_answer_is_taken_out(server):
-    leaning = {"good": {" yes": 0.95, " no": 0.01}, "poor": {" Yes": 0.4, " yes": 0.3, " no": 0.3}, "": {" yes": 0.9, " no": 0.1}}
+    leaning = {
+        "good": {" yes": 0.95, " no": 0.01},
+        "poor": {" Yes": 0.4, " yes": 0.3, " no": 0.3},
+        "": {" yes": 0.9, " no": 0.1},
+    }
     server.reply = lambda body: probabilities(next(p for word, p in leaning.items() if word in prompt_of(body)))
     good, poor = Jury("Well?", seats=[server.seat]).vote(["good", "poor"])
     assert (good.verdict, poor.verdict, poor.hard) == ("yes", "no", [])
@@ -32,7 +36,10 @@ def test_options_that_share_a_first_token_are_followed(server):
         return probabilities({" good": 0.2, " bad": 0.6} if "item" in prompt_of(body) else {" good": 0.4, " bad": 0.4})
 
     server.reply = reply
-    assert one(server.seat, "item", options=["very good", "very bad"]).votes[NAME] == {"very good": 0.25, "very bad": 0.75}
+    assert one(server.seat, "item", options=["very good", "very bad"]).votes[NAME] == {
+        "very good": 0.25,
+        "very bad": 0.75,
+    }
 
 
 def test_part_of_a_compound_option_counts_for_it(server):

@@ -170,7 +170,9 @@ def test_old_output_survives_a_failed_write(tmp_path):
     assert [(entry.name, entry.read_text()) for entry in tmp_path.iterdir()] == [("out.jsonl", "old")]
 
 
-@pytest.mark.parametrize(("output", "words"), [("a.jsonl", "the input"), ("no/o.csv", "cannot be written"), ("o.txt", "end in")])
+@pytest.mark.parametrize(
+    ("output", "words"), [("a.jsonl", "the input"), ("no/o.csv", "cannot be written"), ("o.txt", "end in")]
+)
 def test_a_bad_destination_is_refused_first(tmp_path, output, words):
     with pytest.raises(InputError, match=words):
         Jury("Q", seats=["local:./no-such-model"]).vote_file(save(tmp_path / "a.jsonl"), tmp_path / output)

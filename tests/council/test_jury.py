@@ -151,7 +151,11 @@ class Upside:
         return venire.SeatFacts()
 
     async def read(self, reads):
-        answers = {"short": [], "wild": [venire.Reading([float("nan"), 1])], "sound": [venire.Reading([0, 1], hard=True)]}
+        answers = {
+            "short": [],
+            "wild": [venire.Reading([float("nan"), 1])],
+            "sound": [venire.Reading([0, 1], hard=True)],
+        }
         return answers[self.model] * len(reads)
 
     async def close(self):

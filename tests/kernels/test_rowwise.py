@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from venire_kernels import int8_linear, linear, processor, rms_norm, rotary, swiglu
+from venire_kernels import processor, rms_norm, rotary, swiglu
+from venire_kernels.linear import LibraryLinear, PanelLinear
 
 pytestmark = pytest.mark.parametrize("rows", [1, 7, 130])
 each_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -35,19 +36,43 @@ def test_swiglu_holds_far_from_zero(rows, dtype):
     assert_close(swiglu.swiglu(both), swiglu.reference(both.double()))
 
 
+needs_int8 = pytest.mark.skipif(not processor.has_int8(), reason="the processor has no AVX-512 VNNI")
+each_shape = pytest.mark.parametrize(("outputs", "inputs"), [(64, 64), (320, 192), (128, 5248)])
+
+
+def product_case(rows, outputs, inputs, gated, dtype=torch.bfloat16):
+    x, weight = torch.randn(1, rows, inputs, dtype=dtype), (torch.randn(outputs, inputs) / inputs**0.5).to(dtype)
+    bias, expected = torch.randn(outputs, dtype=dtype) / 4, x.double() @ weight.double().T
+    return (x, weight, None, swiglu.reference(expected)) if gated else (x, weight, bias, expected + bias)
+
+
 @each_dtype
-def test_linear(rows, dtype):
-    x, weight, bias = torch.randn(1, rows, 70, dtype=dtype), torch.randn(33, 70, dtype=dtype), torch.randn(33, dtype=dtype)
-    assert_close(linear.Linear(weight, bias)(x), x.double() @ weight.double().T + bias)
+@pytest.mark.parametrize("gated", [False, True])
+def test_library_linear(rows, dtype, gated):
+    x, weight, bias, expected = product_case(rows, 34, 70, gated, dtype)
+    assert_close(LibraryLinear(weight, bias, gated)(x), expected)
 
 
-@pytest.mark.skipif(not processor.has_int8(), reason="the processor has no VNNI")
-def test_int8_linear_keeps_small_rows_and_outliers(rows):
-    x, weight, bias = torch.randn(rows, 192) * torch.logspace(-3, 3, rows)[:, None], torch.randn(48, 192), torch.zeros(48)
-    x[:, 5] *= 100
-    weight[:, 5] = 0  # the outlier adds nothing to the product, but would take all the levels
-    x, weight = x.bfloat16(), weight.bfloat16()
+@each_shape
+@pytest.mark.parametrize("gated", [False, True])
+def test_panel_linear(rows, outputs, inputs, gated):
+    x, weight, bias, expected = product_case(rows, outputs, inputs, gated)
+    assert_close(PanelLinear(weight, bias, gated, int8=False)(x), expected)
+
+
+@needs_int8
+@each_shape
+@pytest.mark.parametrize("gated", [False, True])
+def test_int8_linear(rows, outputs, inputs, gated):
+    x, weight, bias, expected = product_case(rows, outputs, inputs, gated)
+    assert (PanelLinear(weight, bias, gated, int8=True)(x) - expected).norm() < (0.04 if gated else 0.02) * expected.norm()
+
+
+@needs_int8
+def test_int8_keeps_small_rows_and_spreads_outliers(rows):
+    x, weight = torch.randn(rows, 192) * torch.logspace(-3, 3, rows)[:, None], torch.randn(64, 192).bfloat16()
+    x[:, 5] = 60 * x.std(1)
+    x, weight[:, 5] = x.bfloat16(), 0  # left in place, this outlier alone would cause an error of 14%
     expected = x.double() @ weight.double().T
-    error = int8_linear.Int8Linear(weight, bias.bfloat16())(x) - expected
-    assert (error.norm(dim=1) / expected.norm(dim=1)).max() < 0.25
-    assert (error.norm(dim=1) / expected.norm(dim=1)).median() < 0.08
+    error = PanelLinear(weight, None, False, int8=True)(x) - expected
+    assert (error.norm(dim=1) / expected.norm(dim=1)).max() < 0.06

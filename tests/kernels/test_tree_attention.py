@@ -24,7 +24,9 @@ def random_tree(size, chance):
 
 def by_definition(query, keys, values, slots, scoring):
     group = len(query) // len(keys)
-    keys, values = (pool[:, slots[-(scoring.window or 0) :]].repeat_interleave(group, 0).double() for pool in (keys, values))
+    keys, values = (
+        pool[:, slots[-(scoring.window or 0) :]].repeat_interleave(group, 0).double() for pool in (keys, values)
+    )
     scores = (keys @ query.double()[..., None]) * scoring.scale
     scores = scoring.softcap * (scores / scoring.softcap).tanh() if scoring.softcap else scores
     return (scores.softmax(1) * values).sum(1)
@@ -42,10 +44,15 @@ def test_each_token_attends_to_its_ancestors_alone(attend, dtype, size, shape, s
     (heads, group, width), chance = shape, np.random.default_rng(seed)
     torch.manual_seed(seed)
     layout, paths = random_tree(size, chance)
-    query, (keys, values) = torch.randn(size, heads * group, width, dtype=dtype), torch.randn(2, heads, 2 * size, width, dtype=dtype)
+    query, (keys, values) = (
+        torch.randn(size, heads * group, width, dtype=dtype),
+        torch.randn(2, heads, 2 * size, width, dtype=dtype),
+    )
     unused = np.setdiff1d(np.arange(2 * size), layout.keys[:, 0])
     keys[:, unused] = values[:, unused] = torch.nan
-    expected = torch.stack([by_definition(q, keys, values, layout.keys[p, 0], scoring) for q, p in zip(query, paths, strict=True)])
+    expected = torch.stack(
+        [by_definition(q, keys, values, layout.keys[p, 0], scoring) for q, p in zip(query, paths, strict=True)]
+    )
     some = np.unique(chance.integers(size, size=5))
     for rows, part in ((np.arange(size), layout), (some, layout.only(some))):
         actual = attend(query[rows], keys, values, part, scoring).double()

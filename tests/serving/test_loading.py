@@ -77,7 +77,10 @@ def test_a_real_model_agrees_with_plain_transformers(precision, tolerance):
     if precision == "int8" and not processor.has_int8():
         pytest.skip("the processor has no VNNI")
     folder = hub.locate(SMALL).folder
-    model, tokenizer = AutoModelForCausalLM.from_pretrained(folder, dtype="float32"), AutoTokenizer.from_pretrained(folder)
+    model, tokenizer = (
+        AutoModelForCausalLM.from_pretrained(folder, dtype="float32"),
+        AutoTokenizer.from_pretrained(folder),
+    )
     chats = [[{"role": "user", "content": f"Is {thing} an animal? Say Yes or No."}] for thing in ("a cat", "a cart")]
     readings = asyncio.run(load(SMALL, precision).read([Read(chat, ("Yes", "No")) for chat in chats]))
     for chat, reading in zip(chats, readings, strict=True):

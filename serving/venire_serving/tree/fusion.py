@@ -11,8 +11,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from venire_kernels import int8_linear, rms_norm, rotary, swiglu
-from venire_kernels.linear import Linear
+from venire_kernels import rms_norm, rotary, swiglu
+from venire_kernels.linear import linear
 
 ROTARY = "apply_rotary_pos_emb"
 GATED_FORMS = [
@@ -37,8 +37,8 @@ class GatedMLP(nn.Module):
         self.widen, self.narrow = widen, narrow
 
     def forward(self, x: Tensor) -> Tensor:
-        output: Tensor = self.narrow(swiglu.swiglu(self.widen(x.reshape(-1, x.shape[-1]))))
-        return output.view(x.shape)
+        output: Tensor = self.narrow(self.widen(x))
+        return output
 
 
 def fuse(module: nn.Module, int8: bool) -> None:
@@ -46,15 +46,11 @@ def fuse(module: nn.Module, int8: bool) -> None:
     _fuse_rotary(module)
     for name, child in module.named_children():
         if type(child) is nn.Linear and name.endswith("proj"):
-            setattr(module, name, packed_linear(child.weight.data, child.bias, int8))
+            setattr(module, name, linear(child.weight.data, child.bias, int8=int8))
         elif (fused := _norm(child) or _gated_mlp(child, int8)) is not None:
             setattr(module, name, fused)
         else:
             fuse(child, int8)
-
-
-def packed_linear(weight: Tensor, bias: Tensor | None, int8: bool) -> nn.Module:
-    return int8_linear.Int8Linear(weight, bias) if int8 and int8_linear.fits(weight) else Linear(weight, bias)
 
 
 def _norm(module: nn.Module) -> Norm | None:
@@ -72,13 +68,13 @@ def _norm(module: nn.Module) -> Norm | None:
 def _gated_mlp(module: nn.Module, int8: bool) -> GatedMLP | None:
     linears = {name: child for name, child in module.named_children() if type(child) is nn.Linear}
     for first, last in GATED_FORMS:
-        if set(linears) == {*first, last} and all(linear.bias is None for linear in linears.values()):
+        if set(linears) == {*first, last} and all(child.bias is None for child in linears.values()):
             wide, narrow = torch.cat([linears[name].weight.data for name in first]), linears[last].weight.data
             sample = _sample(wide, wide.shape[1])
             if len(wide) == 2 * narrow.shape[1] and _agrees(
                 module, (sample,), swiglu.reference(sample @ wide.T) @ narrow.T
             ):
-                return GatedMLP(packed_linear(wide, None, int8), packed_linear(narrow, None, int8))
+                return GatedMLP(linear(wide, gated=True, int8=int8), linear(narrow, int8=int8))
     return None
 
 

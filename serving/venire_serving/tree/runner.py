@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from venire_kernels.linear import Linear
+from venire_kernels.linear import linear
 from venire_kernels.tree_attention import Scoring
 from venire_serving.tree import attention, fusion
 from venire_serving.tree.scheduler import Probe, Scheduler, Step
@@ -17,10 +17,10 @@ UNLIMITED = 2**31
 class Head(nn.Module):
     """Logits in float32. bfloat16 would round one near 20 by up to 0.06, so the wanted ones are exact."""
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, head: nn.Linear) -> None:
         super().__init__()
-        self.weight, self.bias = linear.weight, linear.bias
-        self.product = Linear(linear.weight.data, linear.bias)
+        self.weight, self.bias = head.weight, head.bias
+        self.product = linear(head.weight.data, head.bias)
         self.wanted: list[int] = []
 
     def forward(self, hidden: Tensor) -> Tensor:

@@ -1,8 +1,8 @@
-"""Matrix products in 8-bit integers on the CPU, with a scale for each token and each output.
+"""Rounds rows to bytes, for matrix products in int8.
 
 A few channels of a transformer's activations are far larger than the rest, and would take all
-of the 8 bits. So both sides are first turned by the same Hadamard matrix, 64 channels at a time,
-which spreads the outliers and leaves the product unchanged.
+of the 8 bits. So both sides of a product are first turned by the same Hadamard matrix,
+64 channels at a time, which spreads the outliers and leaves the product unchanged.
 """
 
 from typing import Any
@@ -26,34 +26,9 @@ from venire_kernels.lanes import (
     splat,
     store,
 )  # fmt: skip
-from venire_kernels.linear import TYPICAL_ROWS
 
 BLOCK = 4 * WIDTH
 ZERO = 128
-
-
-def fits(weight: torch.Tensor) -> bool:
-    return weight.shape[0] % WIDTH == 0 and weight.shape[1] % BLOCK == 0
-
-
-class Int8Linear(torch.nn.Module):
-    """x @ weight.T + bias, in bfloat16 outside. Takes any weight that `fits`."""
-
-    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
-        super().__init__()
-        levels, self.scales = quantise(weight)
-        signed = levels.bitwise_xor_(ZERO).view(torch.int8)
-        self.matrix = torch.ops.onednn.qlinear_prepack(signed, [TYPICAL_ROWS, weight.shape[1]])
-        self.zeros = torch.zeros(len(weight), dtype=torch.long)
-        self.bias = bias
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        levels, scales = quantise(x.reshape(-1, x.shape[-1]))
-        product: torch.Tensor = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, ZERO, self.matrix, self.scales, self.zeros, None, 1.0, 0, torch.bfloat16, "none", [], ""
-        )
-        _rescale(array(product), array(scales))
-        return (product if self.bias is None else product.add_(self.bias)).view(*x.shape[:-1], -1)
 
 
 def quantise(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -92,11 +67,3 @@ def _quantise(levels: Array, scales: Array, x: Array, scratch: Array) -> None:
             scales[row] = level / BLOCK**0.5
             for column in range(0, width, WIDTH):
                 store(levels, row * width + column, load(scratch, turned + column) * splat(1 / level))
-
-
-@kernel
-def _rescale(product: Array, scales: Array) -> None:
-    rows, width = product.shape
-    for row in prange(rows):
-        for offset in range(int(row) * width, (int(row) + 1) * width, WIDTH):
-            store(product, offset, load(product, offset) * splat(scales[row]))

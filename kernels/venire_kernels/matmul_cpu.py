@@ -1,0 +1,101 @@
+"""x @ weight.T on AVX-512, in bfloat16 or int8, with the scales and the gate applied as each tile is stored.
+
+The weight is cut into panels of LANES outputs. A panel stays in the second-level cache while all
+rows pass it, and meanwhile the next is fetched from memory.
+"""
+
+import numpy as np
+import torch
+from numba import prange
+
+from venire_kernels.lanes import WIDTH, Array, Vector, array, kernel, load, splat, step, store
+from venire_kernels.swiglu import silu
+from venire_kernels.tiles import LANES, accumulate, from_integers, prefetch
+
+ROWS = 6
+DEEPEST = 1280  # words of a panel at a time: 320 kB
+
+
+def fits(weight: torch.Tensor) -> bool:
+    return weight.is_cpu and weight.shape[0] % LANES == 0 and weight.shape[1] % LANES == 0
+
+
+def by_panel(outputs: torch.Tensor, gated: bool) -> torch.Tensor:
+    """[outputs, ...] as [panels, LANES, ...]. A gated panel holds half gates and half of their ups."""
+    if gated:
+        outputs = outputs.unflatten(0, (2, -1, LANES // 2)).transpose(0, 1).flatten(0, 2)
+    return outputs.unflatten(0, (-1, LANES))
+
+
+def pack(weight: torch.Tensor, gated: bool) -> Array:
+    """[panels, words of an input row, LANES]."""
+    return array(by_panel(weight.contiguous().view(torch.int32), gated).transpose(1, 2).contiguous())
+
+
+def multiply(x: torch.Tensor, row_scales: Array, panels: Array, columns: Array, gated: bool) -> torch.Tensor:
+    """Each sum is multiplied by columns[panel, 0], has columns[panel, 1] added, and is scaled by its row.
+
+    That holds for bytes. For bfloat16 the scales and columns are not read.
+    """
+    output = torch.empty(len(x), len(panels) * LANES // (2 if gated else 1), dtype=torch.bfloat16)
+    tiles = -(-len(x) // ROWS) if panels.shape[1] > DEEPEST else 1
+    scratch = torch.empty(torch.get_num_threads(), tiles, ROWS * LANES, dtype=torch.float32)
+    _multiply(array(output), array(x.contiguous()), row_scales, panels, columns, array(scratch))
+    return output
+
+
+@kernel
+def _multiply(output: Array, x: Array, row_scales: Array, panels: Array, columns: Array, scratch: Array) -> None:
+    for thread in prange(len(scratch)):
+        _share(np.int64(thread), len(scratch), output, x, row_scales, panels, columns, scratch[thread])
+
+
+@step
+def _share(
+    thread: int, threads: int, output: Array, x: Array, row_scales: Array, panels: Array, columns: Array, scratch: Array
+) -> None:
+    tiles, words, last = (len(x) + ROWS - 1) // ROWS, panels.shape[1], len(x) - 1
+    begin, end = len(panels) * tiles * thread // threads, len(panels) * tiles * (thread + 1) // threads
+    for panel in range(begin // tiles, (end + tiles - 1) // tiles):
+        for word in range(0, words, DEEPEST):
+            depth = min(DEEPEST, words - word)
+            ahead, lines = (panel * words + word + depth) * LANES, min(4 * depth // tiles + 1, 48)
+            for tile in range(max(begin - panel * tiles, 0), min(end - panel * tiles, tiles)):
+                for _ in range(lines):
+                    prefetch(panels, ahead)
+                    ahead += WIDTH
+                row, sums = tile * ROWS, scratch[tile % len(scratch)]
+                starts = (
+                    row * words + word,
+                    min(row + 1, last) * words + word,
+                    min(row + 2, last) * words + word,
+                    min(row + 3, last) * words + word,
+                    min(row + 4, last) * words + word,
+                    min(row + 5, last) * words + word,
+                )
+                accumulate(x, sums, word > 0, x, starts, 1, panels[panel, word], depth)
+                if word + depth == words:
+                    _finish(output, x, sums, row, panel, row_scales, columns, len(panels))
+
+
+@step
+def _finish(
+    output: Array, x: Array, sums: Array, first: int, panel: int, row_scales: Array, columns: Array, panels: int
+) -> None:
+    width = output.shape[1] // panels
+    for row in range(first, min(first + ROWS, len(x))):
+        start = row * output.shape[1] + panel * width
+        for lane in range(0, width, WIDTH):
+            value = _scaled(x, sums, row - first, lane, row_scales[row:], columns[panel])
+            if width < LANES:
+                value = silu(value) * _scaled(x, sums, row - first, lane + width, row_scales[row:], columns[panel])
+            store(output, start + lane, value)
+        prefetch(output, start + ROWS * output.shape[1])
+
+
+@step
+def _scaled(x: Array, sums: Array, row: int, lane: int, row_scale: Array, columns: Array) -> Vector:
+    value = load(sums, row * LANES + lane)
+    if x.itemsize == 2:
+        return value
+    return (from_integers(value) * load(columns, lane) + load(columns, LANES + lane)) * splat(row_scale[0])
