@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any, cast
@@ -23,10 +24,12 @@ from venire_benchmarks.workloads import WORKLOADS, Workload, source_words
 from venire_kernels.processor import usable_cores
 from venire_serving import precision
 from venire_serving.contract import Absence, Precision, Read
+from venire_serving.tree.cache import common_length
 from venire_serving.tree.engine import TreeEngine
 
 FORMAT = 1
 ENGINE = "venire"
+SETTLE_SECONDS = 0.5  # the last engine's threads spin for a while after their work
 PEER_CONCURRENCY = 256
 
 
@@ -97,6 +100,7 @@ def _nonce() -> str:
 
 
 async def _run(juror: Juror, reads: list[Read]) -> Run:
+    await asyncio.sleep(SETTLE_SECONDS if juror.config.url else 0)
     started = time.perf_counter()
 
     async def timed(read: Read) -> tuple[float, float]:
@@ -117,22 +121,24 @@ async def _compare(workload: Workload, words: list[str], jurors: list[Juror], se
     for _ in range(settings.repeats):
         reads = workload.reads(words, settings.seed, settings.scale, _nonce())
         await engine.forget()
-        before = engine.computed_tokens
+        await asyncio.sleep(SETTLE_SECONDS if settings.peers else 0)
         rates.append(await floor.matrix_rate(cast(Precision, ours.facts.precision)))
         for juror in jurors:
             runs[juror.name].append(await _run(juror, reads))
-    distinct = engine.computed_tokens - before
-    allowed = len(reads) * median(rates) / (2e9 * cast(float, ours.facts.cost) * distinct)
+    prompts = sorted(engine.chat.tokens(read.messages) for read in reads)
+    tokens = sum(map(len, prompts))
+    distinct = tokens - sum(common_length(np.array(one), np.array(next_one)) for one, next_one in pairwise(prompts))
+    allowed = len(reads) * max(rates) / (2e9 * cast(float, ours.facts.cost) * distinct)
     engines = {name: _figures(passes, runs[ENGINE]) for name, passes in runs.items()}
     speed, *peer_speeds = (figures["reads_per_second"] for figures in engines.values())
     return {
         "name": workload.name,
         "reads": len(reads),
-        "tokens": sum(len(engine.chat.tokens(read.messages)) for read in reads),
+        "tokens": tokens,
         "distinct_tokens": distinct,
         "engines": engines,
         "ratio": speed / max(peer_speeds) if peer_speeds else None,
-        "matrix_gflops": median(rates) / 1e9,
+        "matrix_gflops": max(rates) / 1e9,
         "floor_reads_per_second": allowed,
         "floor_share": speed / allowed,
     }

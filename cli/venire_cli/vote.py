@@ -60,7 +60,7 @@ def vote(
     ).sitting(file)  # fmt: skip
     if dry_run or output is None:
         _announce(sitting)
-        for prompt in sitting.prompts():
+        for prompt in sitting.prompts(lambda problem: say(f"Left out: {problem}")):
             show_json(prompt)
         return
     job = Job(sitting, file, output)

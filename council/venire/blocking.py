@@ -3,20 +3,32 @@
 import asyncio
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
 
 def wait(work: Coroutine[Any, Any, Result]) -> Result:
-    """The work gets a thread and a loop of its own, since the caller's thread may have a loop running."""
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(work)
-    try:
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                return thread.submit(loop.run_until_complete, task).result()
-            finally:
-                loop.call_soon_threadsafe(task.cancel)  # on Ctrl-C, so that the work cleans up and ends
-    finally:
-        loop.close()
+    with closing(asyncio.new_event_loop()) as loop:
+        task = loop.create_task(work)
+        if _is_in_a_loop():
+            with ThreadPoolExecutor(1) as thread:
+                try:
+                    return thread.submit(loop.run_until_complete, task).result()
+                finally:
+                    loop.call_soon_threadsafe(task.cancel)
+        try:
+            # Unlike asyncio.run, this lets Ctrl-C break into a download or the reading of a long file.
+            return loop.run_until_complete(task)
+        finally:
+            for left in (unfinished := asyncio.all_tasks(loop)):
+                left.cancel()
+            with suppress(asyncio.CancelledError):
+                loop.run_until_complete(asyncio.gather(task, *unfinished, return_exceptions=True))
+
+
+def _is_in_a_loop() -> bool:
+    with suppress(RuntimeError):
+        return bool(asyncio.get_running_loop())
+    return False

@@ -81,6 +81,12 @@ class SeatConfig(_Strict):
             raise ValueError("a url may hold no password or query; name the key's variable in api_key_env")
         return url
 
+    @model_validator(mode="after")
+    def _has_url(self) -> Self:
+        if self.provider == "compat" and not self.url:
+            raise ValueError(f"{self.id} needs a url, as in {self.id}@http://127.0.0.1:8000/v1")
+        return self
+
     @property
     def provider(self) -> str:
         return self.id.partition(":")[0]

@@ -12,11 +12,12 @@ from venire_serving.contract import Absence, Outcome, Read, Reading
 
 LEAST_MASS = 0.02  # below it, the model was about to say something else
 RETRY_SECONDS = (0.5, 2.0, 6.0)
+MOST_SILENT_CALLS = 8  # batches in a row with no reply at all
 MOST_SEATS = 100
 
 
 class Juror:
-    """A seat as the council sees it: named, cleared for egress, and never raising for a failed read."""
+    """A seat as the council sees it: named, cleared for egress, and with each failed read an absence."""
 
     def __init__(self, name: str, config: SeatConfig, rules: Egress) -> None:
         self.name, self.config = name, config
@@ -24,7 +25,7 @@ class Juror:
         self.fake = config.provider == "fake"
         self.seat = make_seat(config)
         self.facts = SeatFacts()
-        self._users = 0
+        self._users = self._silent_calls = 0
         self._opening: asyncio.Future[SeatFacts]
 
     @property
@@ -35,10 +36,10 @@ class Juror:
     async def __aenter__(self) -> "Juror":
         """Calls that overlap share one opening of the seat."""
         if not self._users:
-            self._opening = asyncio.ensure_future(self.seat.open())
+            self._opening, self._silent_calls = asyncio.ensure_future(self.seat.open()), 0
         self._users += 1
         try:
-            self.facts = await self._opening
+            self.facts = await asyncio.shield(self._opening)
         except BaseException:
             await self.__aexit__()
             raise
@@ -47,6 +48,8 @@ class Juror:
     async def __aexit__(self, *_: object) -> None:
         self._users -= 1
         if not self._users:
+            self._opening.cancel()
+            await asyncio.gather(self._opening, return_exceptions=True)
             await self.seat.close()
 
     async def read(self, reads: Sequence[Read], least_mass: float = LEAST_MASS) -> list[Outcome]:
@@ -58,7 +61,14 @@ class Juror:
             await asyncio.sleep(seconds * random.uniform(0.5, 1.5))
             for index, outcome in zip(again, await self._attempt([reads[index] for index in again]), strict=True):
                 outcomes[index] = outcome
+        self._give_up_if_gone(outcomes)
         return [_checked(read, outcome, least_mass) for read, outcome in zip(reads, outcomes, strict=True)]
+
+    def _give_up_if_gone(self, outcomes: list[Outcome]) -> None:
+        silences = [o for o in outcomes if isinstance(o, Absence) and o.kind in ("outage", "timeout")]
+        self._silent_calls = self._silent_calls + 1 if len(silences) == len(outcomes) > 0 else 0
+        if self._silent_calls >= MOST_SILENT_CALLS:
+            raise SetupError(f"The seat {self.name} has stopped answering ({silences[0].detail}); run again to resume.")
 
     async def _attempt(self, reads: Sequence[Read]) -> list[Outcome]:
         try:

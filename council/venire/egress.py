@@ -9,6 +9,7 @@ from venire.errors import EgressError
 
 IN_PROCESS = {"local", "fake"}
 HOSTED = {"openai", "anthropic", "gemini", "openrouter", "claude-cli"}
+OLLAMA_CLOUD = ("-cloud", ":cloud")  # an Ollama on this machine passes these on to its makers
 LOOPBACK = ("localhost", "127.0.0.0/8", "::1/128")
 
 
@@ -16,7 +17,7 @@ def is_outside(seat: SeatConfig, egress: Egress) -> bool:
     """A seat whose whereabouts are unknown, such as a plug-in with no url, counts as outside."""
     if seat.provider in IN_PROCESS:
         return False
-    if seat.provider in HOSTED or (seat.provider == "ollama" and seat.model.endswith("cloud")):
+    if seat.provider in HOSTED or seat.model.endswith(OLLAMA_CLOUD):
         return True
     return not _among(_host(seat), (*LOOPBACK, *egress.on_prem))
 

@@ -150,6 +150,12 @@ def exp2(builder: Any, power: Any) -> Any:
     return builder.fmul(series, builder.bitcast(builder.shl(builder.bitcast(shifted, WORDS), WORDS(23)), FLOATS))
 
 
+@instruction(types.int64)
+def claim(builder: Any, counters: Any, index: Any) -> Any:
+    """The next number of a counter that threads share. Cores differ in speed, so work is taken, not dealt."""
+    return builder.atomic_rmw("add", builder.gep(counters, [index]), ir.IntType(64)(1), "monotonic")
+
+
 def exchange(builder: Any, vector: Any, distance: int) -> Any:
     return builder.shuffle_vector(vector, vector, WORDS([lane ^ distance for lane in range(WIDTH)]))
 

@@ -4,15 +4,18 @@ The weight is cut into panels of LANES outputs. A panel stays in the second-leve
 rows pass it, and meanwhile the next is fetched from memory.
 """
 
+import numba
 import numpy as np
 import torch
 from numba import prange
 
-from venire_kernels.lanes import WIDTH, Array, Vector, array, kernel, load, splat, step, store
+from venire_kernels.lanes import WIDTH, Array, Vector, array, claim, kernel, load, splat, step, store
 from venire_kernels.swiglu import silu
 from venire_kernels.tiles import LANES, accumulate, from_integers, prefetch
 
-ROWS = 6
+ROWS = 6  # in a tile
+TILES = 32  # in a task
+APART = 16  # keeps the threads' counters in separate cache lines
 DEEPEST = 1280  # words of a panel at a time: 320 kB
 
 
@@ -24,7 +27,7 @@ def by_panel(outputs: torch.Tensor, gated: bool) -> torch.Tensor:
     """[outputs, ...] as [panels, LANES, ...]. A gated panel holds half gates and half of their ups."""
     if gated:
         outputs = outputs.unflatten(0, (2, -1, LANES // 2)).transpose(0, 1).flatten(0, 2)
-    return outputs.unflatten(0, (-1, LANES))
+    return torch.unflatten(outputs, 0, (-1, LANES))
 
 
 def pack(weight: torch.Tensor, gated: bool) -> Array:
@@ -38,44 +41,51 @@ def multiply(x: torch.Tensor, row_scales: Array, panels: Array, columns: Array, 
     That holds for bytes. For bfloat16 the scales and columns are not read.
     """
     output = torch.empty(len(x), len(panels) * LANES // (2 if gated else 1), dtype=torch.bfloat16)
-    tiles = -(-len(x) // ROWS) if panels.shape[1] > DEEPEST else 1
-    scratch = torch.empty(torch.get_num_threads(), tiles, ROWS * LANES, dtype=torch.float32)
-    _multiply(array(output), array(x.contiguous()), row_scales, panels, columns, array(scratch))
+    scratch = torch.empty(torch.get_num_threads(), TILES, ROWS * LANES, dtype=torch.float32)
+    taken = np.zeros(len(scratch) * APART, np.int64)
+    _multiply(array(output), array(x.contiguous()), row_scales, panels, columns, array(scratch), taken)
     return output
 
 
 @kernel
-def _multiply(output: Array, x: Array, row_scales: Array, panels: Array, columns: Array, scratch: Array) -> None:
-    for thread in prange(len(scratch)):
-        _share(np.int64(thread), len(scratch), output, x, row_scales, panels, columns, scratch[thread])
+def _multiply(
+    output: Array, x: Array, row_scales: Array, panels: Array, columns: Array, scratch: Array, taken: Array
+) -> None:
+    """Each thread has a run of tasks, so that it stays on a panel, and then helps with the others' runs."""
+    threads, blocks = len(scratch), (len(x) + TILES * ROWS - 1) // (TILES * ROWS)
+    tasks = len(panels) * blocks
+    for thread in prange(threads):
+        for turn in range(threads):
+            run = (numba.int64(thread) + turn) % threads
+            task = tasks * run // threads + claim(taken, run * APART)
+            while task < tasks * (run + 1) // threads:
+                _block(output, x, row_scales, panels, columns, scratch[thread], task // blocks, task % blocks)
+                task = tasks * run // threads + claim(taken, run * APART)
 
 
 @step
-def _share(
-    thread: int, threads: int, output: Array, x: Array, row_scales: Array, panels: Array, columns: Array, scratch: Array
+def _block(
+    output: Array, x: Array, row_scales: Array, panels: Array, columns: Array, scratch: Array, panel: int, block: int
 ) -> None:
     tiles, words, last = (len(x) + ROWS - 1) // ROWS, panels.shape[1], len(x) - 1
-    begin, end = len(panels) * tiles * thread // threads, len(panels) * tiles * (thread + 1) // threads
-    for panel in range(begin // tiles, (end + tiles - 1) // tiles):
-        for word in range(0, words, DEEPEST):
-            depth = min(DEEPEST, words - word)
-            ahead, lines = (panel * words + word + depth) * LANES, min(4 * depth // tiles + 1, 48)
-            for tile in range(max(begin - panel * tiles, 0), min(end - panel * tiles, tiles)):
-                for _ in range(lines):
-                    prefetch(panels, ahead)
-                    ahead += WIDTH
-                row, sums = tile * ROWS, scratch[tile % len(scratch)]
-                starts = (
-                    row * words + word,
-                    min(row + 1, last) * words + word,
-                    min(row + 2, last) * words + word,
-                    min(row + 3, last) * words + word,
-                    min(row + 4, last) * words + word,
-                    min(row + 5, last) * words + word,
-                )
-                accumulate(x, sums, word > 0, x, starts, 1, panels[panel, word], depth)
-                if word + depth == words:
-                    _finish(output, x, sums, row, panel, row_scales, columns, len(panels))
+    for word in range(0, words, DEEPEST):
+        depth = min(DEEPEST, words - word)
+        lines = min(4 * depth // tiles + 1, 48)
+        for tile in range(block * TILES, min((block + 1) * TILES, tiles)):
+            for line in range(tile * lines, (tile + 1) * lines):
+                prefetch(panels, ((panel + 1) * words + word) * LANES + line * WIDTH)
+            row, sums = tile * ROWS, scratch[tile % TILES if words > DEEPEST else 0]
+            starts = (
+                row * words + word,
+                min(row + 1, last) * words + word,
+                min(row + 2, last) * words + word,
+                min(row + 3, last) * words + word,
+                min(row + 4, last) * words + word,
+                min(row + 5, last) * words + word,
+            )
+            accumulate(x, sums, word > 0, x, starts, 1, panels[panel, word], depth)
+            if word + depth == words:
+                _finish(output, x, sums, row, panel, row_scales, columns, len(panels))
 
 
 @step

@@ -36,10 +36,9 @@ def _multiply_add(builder: Any, part: Any, total: Any, left: Any, right: Any) ->
     if paired and processor.has_bfloat16():
         operands = builder.bitcast(left, _PAIRS), builder.bitcast(right, _PAIRS)
         return call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", FLOATS, total, *operands)
-    halves = [lambda word: builder.shl(word, WORDS(16)), lambda word: builder.and_(word, _UPPER)]
-    for half in halves if paired else [lambda word: word]:
-        operands = builder.bitcast(half(left), FLOATS), builder.bitcast(half(right), FLOATS)
-        total = call(builder, "llvm.fmuladd.v16f32", FLOATS, *operands, total)
+    parts = [[builder.shl(word, WORDS(16)), builder.and_(word, _UPPER)] if paired else [word] for word in (left, right)]
+    for factors in zip(*parts, strict=True):
+        total = call(builder, "llvm.fmuladd.v16f32", FLOATS, *(builder.bitcast(x, FLOATS) for x in factors), total)
     return total
 
 

@@ -14,6 +14,7 @@ from venire_kernels.lanes import (
     Array,
     Vector,
     array,
+    claim,
     exp2,
     kernel,
     largest,
@@ -51,31 +52,34 @@ def attend(
     scratch = torch.empty(threads, TRANSPOSED + 3 * size, LANES, dtype=torch.float32)
     offsets = np.empty((threads, LANES), np.int32)
     span = queries_per_block(query.shape[1] // len(keys))
-    _attend(*map(array, (output, query, keys, values, scratch)), offsets, *blocks, span, *numbers)
+    work = array(scratch), offsets, np.zeros(1, np.int64)
+    _attend(array(output), array(query), array(keys), array(values), *work, *blocks, span, *numbers)
     return output
 
 
 @kernel
 def _attend(
-    output: Array, query: Array, keys: Array, values: Array, scratch: Array, offsets: Array,
+    output: Array, query: Array, keys: Array, values: Array, scratch: Array, offsets: Array, taken: Array,
     positions: Array, seen: Array, starts: Array, span: int, scale: float, window: float, softcap: float,
 ) -> None:  # fmt: skip
     for thread in prange(len(scratch)):
         _share(
-            np.int64(thread), len(scratch), output, query, keys, values, scratch[thread], offsets[thread],
+            output, query, keys, values, scratch[thread], offsets[thread], taken,
             positions, seen, starts, span, scale, window, softcap,
         )  # fmt: skip
 
 
 @step
 def _share(
-    thread: int, threads: int, output: Array, query: Array, keys: Array, values: Array, scratch: Array, offsets: Array,
+    output: Array, query: Array, keys: Array, values: Array, scratch: Array, offsets: Array, taken: Array,
     positions: Array, seen: Array, starts: Array, span: int, scale: float, window: float, softcap: float,
 ) -> None:  # fmt: skip
-    """One thread's tiles. Neighbouring blocks cost about the same, so they are dealt out in turn."""
+    """One thread's work: a block of queries under one key head at a time, until none is left."""
     blocks, group = len(starts) - 1, query.shape[1] // len(keys)
-    for task in range(thread, blocks * len(keys), threads):
-        head, block = task // blocks, task % blocks
+    for _ in range(blocks * len(keys)):
+        head, block = divmod(claim(taken, 0), blocks)
+        if head >= len(keys):
+            break
         rows = min(span, len(query) - block * span) * group
         for row in range(0, rows, LANES):
             _start(scratch, offsets, query, positions, block * span, head, group, row, rows)
@@ -90,7 +94,8 @@ def _share(
 
 @step
 def _start(
-    scratch: Array, offsets: Array, query: Array, positions: Array, first: int, head: int, group: int, row: int, rows: int
+    scratch: Array, offsets: Array, query: Array, positions: Array,
+    first: int, head: int, group: int, row: int, rows: int,
 ) -> None:  # fmt: skip
     """Lays the tile's queries along the lanes. Spare lanes repeat the last query."""
     size = query.shape[2]

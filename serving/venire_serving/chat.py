@@ -21,8 +21,8 @@ class Chat:
         self._tokenizer = tokenizer
         added = tokenizer.added_tokens_decoder.values()
         controls = [token.content for token in added if token.special or re.fullmatch(r"[<\[].+[>\]]", token.content)]
-        self._controls = re.compile("|".join(f"(?={re.escape(control)})" for control in controls) or "(?!)")
-        self._starts = re.compile("|".join({re.escape(control[:2]) for control in controls}) or "(?!)")
+        starts = "|".join({re.escape(control[:3]) for control in controls}) or "(?!)"  # a quick first test
+        self._controls = re.compile(f"(?={starts})(?={'|'.join(map(re.escape, controls))})")
         self._has_system_role = self._shows_system_text()
         self._option_tree = lru_cache(256)(self._build_option_tree)
 
@@ -46,7 +46,7 @@ class Chat:
         return self._option_tree(read.opening[-32:], read.options)
 
     def _plain(self, text: str) -> str:
-        return defuse(text, self._controls) if self._starts.search(text) else text
+        return defuse(text, self._controls)
 
     def _apply(self, messages: Sequence[Message]) -> str:
         opened = messages[-1]["role"] == "assistant"

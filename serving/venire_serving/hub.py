@@ -58,7 +58,7 @@ def pull(model: str, to: Path | None = None) -> Path:
     return _checked(model, Path(folder))
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 

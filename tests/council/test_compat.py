@@ -49,6 +49,33 @@ def test_part_of_a_compound_option_counts_for_it(server):
     assert votes == {"billing_and_refunds": 0.5, "shipping": 0.25, "other": 0.25}
 
 
+def test_each_question_has_its_own_lean(server):
+    def reply(body):
+        favourite = " red" if "One?" in prompt_of(body) else " blue"
+        return probabilities({" red": 0.1, " green": 0.1, " blue": 0.1, favourite: 0.7})
+
+    server.reply = reply
+    verdicts = Jury(["One?", "Two?"], options=["red", "green", "blue"], seats=[server.seat]).vote(["item"])
+    assert [verdict.reason for verdict in verdicts] == ["tie", "tie"]
+
+
+def test_a_word_that_merely_starts_like_an_option_is_no_vote(server):
+    server.reply = lambda body: probabilities({" cannot": 0.99} if prompt_of(body).endswith(" I") else {" I": 0.99})
+    assert one(server.seat, options=["correct", "incorrect"]).absences[NAME]["kind"] == "red_flag"
+
+
+def test_unlisted_options_add_no_mass(server):
+    server.reply = lambda body: probabilities({" The": 0.5, " 1": 0.015})
+    assert one(server.seat, score=(1, 9)).absences[NAME]["kind"] == "red_flag"
+
+
+def test_a_seat_that_is_gone_stops_the_job(server):
+    server.reply = lambda body: (503, {})
+    with pytest.raises(SetupError, match="stopped answering"):
+        Jury("Well?", seats=[server.seat]).vote(["x" * 40_000 + str(number) for number in range(100)])
+    assert len(server.requests) < 50
+
+
 def test_a_server_with_no_probabilities_casts_hard_votes(server):
     server.reply = lambda body: text(" No.")
     verdict = one(server.seat)

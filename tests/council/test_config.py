@@ -24,7 +24,7 @@ def seat(text):
         ("compat:m@http://127.0.0.1.example/v1", True),
         ("compat:m@http://notcorp.example/v1", True),
         ("openai:m@http://127.0.0.1/v1", True),
-        ("ollama:big-cloud@http://127.0.0.1:11434", True),
+        ("compat:big-cloud@http://127.0.0.1:11434", True),
         ("claude-cli:m", True),
     ],
 )

@@ -67,7 +67,10 @@ def test_gold_and_id_never_reach_a_prompt(tmp_path):
             prompts(path, **settings)
 
 
-@pytest.mark.parametrize("column", [{"human_label": "spam"}, {"Rating": "5"}, {"checked": "TRUE"}, {"isCorrect": "x"}])
+LABELS = {"human_label": "spam", "Rating": "5", "checked": "TRUE", "isCorrect": "x", "truth": "x" * 99, "label": ""}
+
+
+@pytest.mark.parametrize("column", [{name: value} for name, value in LABELS.items()])
 def test_a_column_that_looks_like_a_label_needs_a_decision(tmp_path, column):
     path = save(tmp_path / "a.jsonl", [{"text": "fine", **column}])
     with pytest.raises(InputError, match=f"'{next(iter(column))}'.*--evidence"):
@@ -102,6 +105,7 @@ def test_instructions_open_the_prompt_and_a_long_text_leads_the_evidence(tmp_pat
         ("a.jsonl", '{"text": "a"}\n[1]\n{"text": "c"}', "line 2 is neither"),
         ("a.jsonl", '{"text": "a"}\n{"text": " "}\n{"text": "c"}', "row 2 has no evidence"),
         ("a.jsonl", '{"text": "a"}\n{"text": "\\ud83d"}\n{"text": "c"}', "surrogate"),
+        ("a.jsonl", '{"p": "a", "q": "a"}\n{"p": "b"}\n{"p": "c", "q": null}', "row 2 has no 'q'"),
         ("a.csv", "id,text\n1,a\n2,b,b\n3,c", "line 3 has 3 cells"),
         ("a.csv", 'id,text\n1,a\n2,"b" b\n3,c', "line 3 has a stray"),
     ],

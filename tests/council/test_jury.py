@@ -1,6 +1,7 @@
 import asyncio
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 import venire
 from tests.council.seats import RANDOM, fake, panel
+from tests.server import EVEN, probabilities, prompt_of
 from venire import InputError, Jury, SetupError
 
 FORMS = [{}, {"options": ["x", "y", "z"]}, {"score": (1, 5)}, {"pairwise": ["a", "b"]}, {"rank": ["a", "b", "c"]}]
@@ -68,8 +70,6 @@ def test_stopping_early_never_changes_a_verdict(form, weights, flaky):
 
 
 def test_no_seat_outweighs_two_that_are_sure(server):
-    from tests.server import EVEN, probabilities, prompt_of
-
     server.reply = lambda body: probabilities({" no": 0.999, " yes": 1e-12} if "text" in prompt_of(body) else EVEN)
     assert one([*panel("yes", "yes"), server.seat], all_seats=True).verdict == "yes"
 
@@ -77,7 +77,8 @@ def test_no_seat_outweighs_two_that_are_sure(server):
 @pytest.mark.parametrize("votes", [("yes", "no", None), (None, "no", "yes"), ("no", "yes")])
 def test_a_split_abstains_whatever_the_order(votes):
     verdict = one(panel(*votes))
-    assert (verdict.status, verdict.verdict, verdict.reason) == ("abstained", None, "tie")
+    assert (verdict.status, verdict.verdict, verdict.reason[:3]) == ("abstained", None, "tie")
+    assert all(seat in verdict.reason for seat in verdict.absences)
 
 
 def test_a_lost_quorum_abstains_and_no_vote_at_all_fails():
@@ -117,6 +118,16 @@ def test_each_lens_is_a_vote_of_its_own():
     assert {seat: vote["yes"] for seat, vote in verdict.votes.items()} == {"fake:a#1": 1, "fake:a#2": 0, "fake:a#3": 0}
 
 
+def test_named_seats_take_lenses_too():
+    assert list(one([fake("a", name="n")], lenses=["Be kind.", "Be harsh."]).votes) == ["fake:n#1", "fake:n#2"]
+
+
+def test_threads_share_a_jury(server):
+    jury = Jury("Well?", seats=[server.seat])
+    with ThreadPoolExecutor(4) as threads:
+        assert [verdicts[0].verdict for verdicts in threads.map(jury.vote, [["good"]] * 4)] == ["yes"] * 4
+
+
 def test_a_fake_seat_cannot_be_disguised():
     verdict = one([fake("a", "yes", name="llama")])
     assert verdict.fake
@@ -133,7 +144,7 @@ def test_a_fake_seat_cannot_be_disguised():
         ({"pairwise": ["a", "b", "c"]}, InputError, "2 pairwise"),
         ({"seats": ["fake:a", "fake:a"]}, SetupError, "count twice"),
         ({"seats": ["smol"]}, SetupError, "provider:model"),
-        ({"seats": ["compat:m"], "config": venire.CouncilConfig(egress={"allow": ["compat:m"]})}, SetupError, "url"),
+        ({"seats": ["compat:m"]}, SetupError, "needs a url"),
     ],
 )
 def test_bad_settings_are_named(settings, error, words):

@@ -65,7 +65,8 @@ def test_panel_linear(rows, outputs, inputs, gated):
 @pytest.mark.parametrize("gated", [False, True])
 def test_int8_linear(rows, outputs, inputs, gated):
     x, weight, bias, expected = product_case(rows, outputs, inputs, gated)
-    assert (PanelLinear(weight, bias, gated, int8=True)(x) - expected).norm() < (0.04 if gated else 0.02) * expected.norm()
+    error = PanelLinear(weight, bias, gated, int8=True)(x) - expected
+    assert error.norm() < (0.04 if gated else 0.02) * expected.norm()
 
 
 @needs_int8

@@ -76,6 +76,22 @@ def test_the_common_parts_run_on_our_kernels(family):
     assert "forward" in vars(model.model.layers[0].self_attn)
 
 
+def test_a_large_gemma_scale_keeps_its_one_in_bfloat16():
+    layer = tiny.model("gemma3").bfloat16().model.layers[0]
+    layer.input_layernorm.weight[:8] = 900
+    expected = layer.input_layernorm.weight.float() + 1
+    fusion.fuse(layer, int8=False)
+    assert torch.equal(layer.input_layernorm.weight, expected)
+
+
+def test_an_unshared_prompt_that_fails_fails_alone(monkeypatch):
+    engine = engine_of("recurrent hybrid")
+    run = engine.runner.run_alone
+    monkeypatch.setattr(engine.runner, "run_alone", lambda p: run(p) if len(p.tokens) < 9 else torch.empty(-1))
+    failed, fine = asyncio.run(engine.read([read("a" * 9), read("a")]))
+    assert (failed.kind, sum(fine.probabilities)) == ("error", pytest.approx(1))
+
+
 def test_a_hot_prefix_is_kept_between_calls():
     engine = engine_of()
     for ending in "xyz":

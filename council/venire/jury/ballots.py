@@ -25,6 +25,7 @@ class Ballots:
             self._database.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; BEGIN EXCLUSIVE;")
             version = self._database.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT:
+                self._database.close()
                 raise SetupError(f"{path} was written by a newer Venire; upgrade, or start again with --fresh.")
             self._database.executescript(
                 f"""PRAGMA synchronous = NORMAL; PRAGMA user_version = {FORMAT};

@@ -11,9 +11,9 @@ from venire.errors import InputError, nearest
 from venire.jury.questions import Form, folded
 from venire.tables.reading import Row, Table
 
-LABEL_NAME = re.compile(
-    r"(.* )?(gold|labels?|truth|verdicts?|annotations?|winner|preferred|preference|predictions?)( .*)?"
-    r"|(.* )?(answers?|target|class|category|sentiment|rating|stars|score|grade|correct|outcome|decision)|y|expected"
+LABEL_NAME = re.compile(r"\b(gold|labels?|truth|verdicts?|annotations?|winner|preferred|preference|predictions?)\b")
+SHORT_LABEL_NAME = re.compile(  # long text under such a name is more likely the thing to be judged
+    r"\b(answers?|target|class|category|sentiment|rating|stars|score|grade|correct|outcome|decision|expected)$|^y$"
 )
 SAMPLE = 1000
 
@@ -51,7 +51,7 @@ class Columns:
     def _lacking(self, number: int, cells: Any, evidence: list[str]) -> str | None:
         if not any(map(str.strip, evidence)):
             return f"row {number} has no evidence"
-        missing = [column for column in self.compared if cells.get(column) is None]
+        missing = [column for column in (*self.evidence, *self.compared) if column not in cells]
         return f"row {number} has no {missing[0]!r}" if missing else None
 
 
@@ -103,10 +103,12 @@ def _check_default(
             f"The seat {outside[0]} is outside, so name the columns of {source} that it may see {choices}."
         )
     for column in [] if alone else shown:
-        values = {text for row in sample if (text := text_of(row.cells.get(column)).strip())}
-        answers = all(form.gold(value) is not None for value in values)
-        short = all(len(value) <= 60 for value in values)
-        if values and (
-            answers or (short and LABEL_NAME.fullmatch(folded(re.sub(r"(?<=[a-z])(?=[A-Z])|\W", " ", str(column)))))
-        ):
+        if _looks_like_a_label(str(column), {text_of(row.cells.get(column)).strip() for row in sample} - {""}, form):
             raise InputError(f"The column {column!r} of {source} looks like a label, so name the evidence {choices}.")
+
+
+def _looks_like_a_label(column: str, values: set[str], form: Form) -> bool:
+    name = folded(re.sub(r"(?<=[a-z])(?=[A-Z])|\W", " ", column))
+    if LABEL_NAME.search(name) or (SHORT_LABEL_NAME.search(name) and all(len(value) <= 60 for value in values)):
+        return True
+    return bool(values) and all(form.gold(value) is not None for value in values)

@@ -1,5 +1,6 @@
 """`venire.Jury`."""
 
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
@@ -49,10 +50,8 @@ class Jury:
         questions, form = check_questions(question), Form.of(options, score, pairwise, rank)
         council = config if isinstance(config, CouncilConfig) else CouncilConfig.load(config)
         chosen = council.voters(_listed(seats))
-        changes = [{"lens": lens} for lens in _listed(lenses)] or [{}]
-        if precision:
-            changes = [{**change, "precision": precision} for change in changes]
-        varied = [parse(SeatConfig, {**dict(seat), **change}, seat.id) for seat in chosen for change in changes]
+        varied = [variant for seat in chosen for variant in _variants(seat, _listed(lenses), precision)]
+        self._turn = threading.Lock()  # open seats belong to one event loop, and each blocking call has its own
         evidence = None if evidence is None else _listed(evidence)
         self.charge = Charge(seat_all(varied, council.egress), questions, form, instructions, evidence, gold, all_seats)
 
@@ -77,12 +76,14 @@ class Jury:
         return await Job(self.sitting(path), Path(path), Path(output)).run(fresh, watch)
 
     def vote(self, items: Items) -> list[Verdict]:
-        return blocking.wait(self.avote(items))
+        with self._turn:
+            return blocking.wait(self.avote(items))
 
     def vote_file(
         self, path: Path | str, output: Path | str, *, fresh: bool = False, watch: Watcher | None = None
     ) -> Summary:
-        return blocking.wait(self.avote_file(path, output, fresh=fresh, watch=watch))
+        with self._turn:
+            return blocking.wait(self.avote_file(path, output, fresh=fresh, watch=watch))
 
     def sitting(self, path: Path | str) -> Sitting:
         """The file as this jury would take it: its `columns`, and its `prompts()`. No model is loaded."""
@@ -91,3 +92,9 @@ class Jury:
 
 def _listed(given: Sequence[Any]) -> list[Any]:
     return [given] if isinstance(given, str) else list(given)
+
+
+def _variants(seat: SeatConfig, lenses: list[str], precision: Precision | None) -> list[SeatConfig]:
+    given = {**dict(seat), "precision": precision or seat.precision}
+    lensed = [{**given, "lens": lens, "name": seat.name and f"{seat.name}#{at}"} for at, lens in enumerate(lenses, 1)]
+    return [parse(SeatConfig, settings, seat.id) for settings in lensed or [given]]

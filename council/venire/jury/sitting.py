@@ -1,6 +1,6 @@
 """What a jury is to do, and one sitting of it over one table."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -39,10 +39,13 @@ class Sitting:
     def items(self) -> Iterator[columns.Item]:
         return self.columns.items(self.table)
 
-    def prompts(self) -> Iterator[dict[str, Any]]:
+    def prompts(self, skipped: Callable[[str], None] = lambda problem: None) -> Iterator[dict[str, Any]]:
         """Each read that asking every seat would make."""
         for item in self.items():
-            bodies = [] if item.problem else self.prompt.bodies(item.evidence)
+            if item.problem:
+                skipped(item.problem)
+                continue
+            bodies = self.prompt.bodies(item.evidence)
             for voter in self.voters:
                 for read in voter.reads([Case(0, bodies, question) for question in self.charge.questions]):
                     yield {"id": item.id, "seat": voter.juror.name, "messages": read.messages, "options": read.options}

@@ -11,7 +11,7 @@ from venire.dispatch import LEAST_MASS, Juror
 from venire.jury.pool import Floats, borda, logs, softmax
 from venire.jury.questions import Form
 from venire.prompts.votes import VotePrompt
-from venire_serving.contract import PASSING, Absence, Outcome, Read, Reading
+from venire_serving.contract import Absence, Outcome, Read, Reading
 
 Leans = dict[tuple[str, str], Floats]  # by seat and neutral prompt
 
@@ -78,19 +78,21 @@ class Voter:
     async def _lean(self, question: str) -> Floats | Absence:
         """The seat's mean log-probabilities on evidence that favours no answer. No row has a part in it."""
         groups = [self.reads([Case(0, bodies, question)]) for bodies in self._neutral]
-        key = self.juror.name, groups[0][0].messages[0]["content"]
+        key = self.juror.name, repr(groups[0][0])
         async with self._measuring:
             if key not in self._leans:
                 answers = await asyncio.gather(*(self._read(group, least_mass=0) for group in groups))
                 self.counts["lean_reads"] += sum(map(len, answers))
                 for outcome in (outcome for group in answers for outcome in group):
-                    if isinstance(outcome, Absence) and outcome.kind in PASSING:
+                    if isinstance(outcome, Absence) and outcome.kind != "red_flag":
                         return Absence(outcome.kind, f"while its lean was measured: {outcome.detail}")
                 self._leans[key] = _mean_of_groups(answers, len(self._form.options))
         return self._leans[key]
 
 
 def _mean_of_groups(groups: Sequence[Sequence[Outcome]], options: int) -> Floats:
-    soft = [[o.probabilities for o in group if isinstance(o, Reading) and not o.hard] for group in groups]
-    means = [logs(np.array(group)).mean(0) for group in soft if group]
-    return np.array(means or [np.zeros(options)]).mean(0)  # type: ignore[no-any-return]
+    """A read that put nothing on any option leans toward none."""
+    even = [1 / options] * options
+    shares = [[o.probabilities if isinstance(o, Reading) and not o.hard else even for o in group] for group in groups]
+    lean: Floats = np.mean([logs(np.array(group)).mean(0) for group in shares], axis=0)
+    return lean

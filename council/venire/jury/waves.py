@@ -141,9 +141,16 @@ class Waves:
         for verdict, votes, probabilities, answer in pooled:
             if votes < pool.quorum:
                 flagged = any(absence["kind"] == "red_flag" for absence in verdict.absences.values())
-                why = "; ".join(f"{seat}: {absence['detail']}" for seat, absence in verdict.absences.items())
                 verdict.status = "abstained" if votes or flagged else "failed"
-                verdict.reason = f"no quorum: {votes} of {len(self.voters)} seats voted ({why})"
+                verdict.reason = f"no quorum: {votes} of {len(self.voters)} seats voted{_absent(verdict)}"
                 continue
-            verdict.probabilities, verdict.verdict = dict(zip(self._form.options, probabilities, strict=True)), answer
-            verdict.status, verdict.reason = ("abstained", "tie") if answer is None else ("decided", None)
+            verdict.probabilities = dict(zip(self._form.options, probabilities, strict=True))
+            if answer is None:
+                verdict.status, verdict.reason = "abstained", f"tie{_absent(verdict)}"
+            else:
+                verdict.status, verdict.verdict = "decided", answer
+
+
+def _absent(verdict: Verdict) -> str:
+    details = "; ".join(f"{seat}: {absence['detail']}" for seat, absence in verdict.absences.items())
+    return f" ({details})" if details else ""

@@ -12,12 +12,11 @@ import httpx
 from venire.config import SeatConfig
 from venire.errors import SetupError, nearest
 from venire.seats import SeatFacts
-from venire_serving.contract import Absence, Message, Outcome, Read, Reading
-from venire_serving.options import spellings
+from venire.seats.logprobs import Token, reading_of
+from venire_serving.contract import Absence, AbsenceKind, Message, Outcome, Read, Reading
 
 TOP = 20  # log-probabilities asked for: the most that servers commonly give
-WORTH_FOLLOWING = 0.01  # a token that begins several options is followed if it has this probability
-DEEPEST = 8
+WORTH_FOLLOWING = 0.01  # a token that only may be an option is followed if it has this probability
 HARD_VOTE_TOKENS = 24
 TOO_LONG = re.compile(r"context (length|size|window)|maximum.{0,20}length|too long", re.IGNORECASE)
 
@@ -29,9 +28,8 @@ class _AbsentError(Exception):
 
 class CompatSeat:
     def __init__(self, config: SeatConfig) -> None:
-        if not config.url:
-            raise SetupError(f"The seat {config.id} needs a url, as in {config.id}@http://127.0.0.1:8000/v1.")
-        self._config, self._url = config, config.url.rstrip("/")
+        self._clients: list[httpx.AsyncClient] = []
+        self._config, self._url = config, str(config.url).rstrip("/")
         self._key = os.environ.get(config.api_key_env or "", "").strip()
         if config.api_key_env and not self._key:
             raise SetupError(f"The seat {config.id} needs its key in {config.api_key_env}, which is not set.")
@@ -76,35 +74,32 @@ class CompatSeat:
 
     async def _read(self, read: Read) -> Outcome:
         try:
-            masses = await self._masses(read, "", 0)
-            if masses is None:
-                choice = await self._complete(read, "", {"max_tokens": HARD_VOTE_TOKENS})
-                return Reading.named((choice["message"]["content"] or "").removeprefix(read.opening), read.options)
+            if listed := await self._next_tokens(read, ""):
+                return reading_of(await self._masses(read, "", listed), listed)
+            choice = await self._complete(read, "", {"max_tokens": HARD_VOTE_TOKENS})
+            return Reading.named((choice["message"]["content"] or "").removeprefix(read.opening), read.options)
         except _AbsentError as error:
             return error.absence
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             return Absence("invalid", f"the reply is not a chat completion ({error!r})")
-        return Reading.of(masses)
 
-    async def _masses(self, read: Read, written: str, depth: int) -> list[float] | None:
-        """Each option's probability once the reply holds `written`, or None if the server gives none."""
+    async def _next_tokens(self, read: Read, written: str) -> list[Token]:
+        """Empty if the server gives no probabilities."""
         choice = await self._complete(read, written, {"max_tokens": 1, "logprobs": True, "top_logprobs": TOP})
-        listed = ((choice.get("logprobs") or {}).get("content") or [{}])[0].get("top_logprobs")
-        if not listed:
-            return None
+        listed = ((choice.get("logprobs") or {}).get("content") or [{}])[0].get("top_logprobs") or []
+        return [Token(bytes(one.get("bytes") or one["token"].encode()), math.exp(one["logprob"])) for one in listed]
+
+    async def _masses(self, read: Read, written: str, listed: list[Token]) -> list[float]:
+        """Each option's probability, once the reply holds `written` and `listed` may come next."""
         masses = [0.0] * len(read.options)
-        for entry in listed:
-            probability = math.exp(entry["logprob"])
-            owners = _owners(written, entry, read.options)
-            if len(owners) == 1:
-                masses[owners[0]] += probability
-            elif owners and probability >= WORTH_FOLLOWING and depth < DEEPEST and "\ufffd" not in entry["token"]:
-                deeper = await self._masses(read, written + entry["token"], depth + 1) or []
-                for option, mass in enumerate(deeper):
-                    masses[option] += probability * mass
-        # An option that is not listed is less likely than the last that is, but not impossible.
-        unlisted = math.exp(min(entry["logprob"] for entry in listed)) / 2
-        return [mass or min(unlisted, max(masses) / 2) for mass in masses] if not depth else masses
+        for token in listed:
+            owners, certain = token.owners(written, read.options)
+            if certain:
+                masses[owners[0]] += token.probability
+            elif owners and token.probability >= WORTH_FOLLOWING and (text := token.text()):
+                deeper = await self._masses(read, written + text, await self._next_tokens(read, written + text))
+                masses = [mass + token.probability * more for mass, more in zip(masses, deeper, strict=True)]
+        return masses
 
     async def _complete(self, read: Read, written: str, fields: dict[str, Any]) -> Any:
         messages, opening = read.messages[: -1 if read.opening else None], read.opening + written
@@ -122,7 +117,7 @@ class CompatSeat:
         try:
             response = await client.post(f"{self._url}/chat/completions", json=body)
         except httpx.HTTPError as error:
-            kind = "timeout" if isinstance(error, httpx.TimeoutException) else "outage"
+            kind: AbsenceKind = "timeout" if isinstance(error, httpx.TimeoutException) else "outage"
             raise _AbsentError(Absence(kind, f"{self._url} gave no reply ({type(error).__name__})")) from error
         finally:
             self._idle.put_nowait(client)
@@ -132,17 +127,3 @@ class CompatSeat:
         passing = response.status_code in (408, 429) or response.is_server_error
         kind = "too_long" if TOO_LONG.search(text) else "outage" if passing else "error"
         raise _AbsentError(Absence(kind, f"status {response.status_code}: {text[:300]}"))
-
-
-def _owners(written: str, entry: dict[str, Any], options: tuple[str, ...]) -> list[int]:
-    """The options that the reply could still be once this token is added. Bytes, as a token may be part of a letter."""
-    token = bytes(entry["bytes"]) if entry.get("bytes") else entry["token"].encode()
-    reply = (written.encode() + token).lstrip(b" ")
-    spelled = [[text.encode() for text in cases] for cases in spellings("", options)]
-    begun = [
-        option for option, cases in enumerate(spelled) if any(case.lower().startswith(reply.lower()) for case in cases)
-    ]
-    if begun and token and (reply or token == b" "):
-        return begun
-    ended = written.strip().casefold()  # "1" followed by anything but the "0" of "10"
-    return [option for option, text in enumerate(options) if text.casefold() == ended]

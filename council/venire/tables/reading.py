@@ -144,7 +144,7 @@ def _xlsx(path: Path) -> Table:
 
     try:
         book = python_calamine.CalamineWorkbook.from_path(_whole(path))
-        cells = book.get_sheet_by_index(0).to_python(skip_empty_area=False)
+        cells = book.get_sheet_by_index(0, load_merged_cells=False).to_python(skip_empty_area=False)
     except (python_calamine.CalamineError, OSError) as error:
         raise InputError(f"{path} cannot be read as an Excel workbook: {error}.") from error
     # Excel holds every number as a float.
@@ -159,7 +159,7 @@ def _parquet(path: Path) -> Table:
         try:
             for batch in pyarrow.parquet.ParquetFile(path).iter_batches(1024):
                 yield from map(Row, batch.to_pylist())
-        except (pyarrow.ArrowException, OSError) as error:
+        except (pyarrow.ArrowException, OSError, ValueError) as error:
             raise InputError(f"{path} cannot be read as Parquet: {error}") from error
 
     return Table(str(path), [name for row in islice(rows(), 1) for name in row.cells], rows)
@@ -194,10 +194,8 @@ def _check_header(source: str, line: int, names: list[str], sample: list[Sequenc
     named = [name.casefold() for name in names if name]
     if twice := next((name for name, count in Counter(named).items() if count > 1), None):
         raise InputError(f"{source} has two columns named {twice!r}.")
-    nameless = Counter(
-        column for cells in sample for column, cell in enumerate(cells) if cell != "" and not "".join(names[column : column + 1])
-    )  # fmt: skip
-    nameless.pop(0, None)  # data frames save their index under no name
+    known = {0, *(column for column, name in enumerate(names) if name)}  # data frames save their index under no name
+    nameless = Counter(at for cells in sample for at, cell in enumerate(cells) if cell != "" and at not in known)
     for column, count in nameless.items():
         if column < len(names) or count > len(sample) / 2:
             raise InputError(

@@ -109,12 +109,18 @@ class TreeEngine:
     def _step(self) -> None:
         self._alone = [probe for probe in self._alone if not probe.found.done()]
         if self._alone:
-            self._alone[0].found.set_result(self.runner.run_alone(self._alone[0]))
-            self.computed_tokens += len(self._alone[0].tokens)
+            self._run_alone(self._alone[0])
         if step := self._scheduler.next_step():
             for probe, found in zip(step.probes, self.runner.run(step, self._scheduler.cache.capacity), strict=True):
                 probe.found.set_result(found)
             self.computed_tokens += len(step.tokens)
+
+    def _run_alone(self, probe: Probe) -> None:
+        try:
+            probe.found.set_result(self.runner.run_alone(probe))
+        except (RuntimeError, MemoryError) as error:  # no token budget bounds this pass
+            probe.found.set_exception(error)
+        self.computed_tokens += len(probe.tokens)
 
 
 def _settle(call: _Call) -> bool:
@@ -130,5 +136,8 @@ def _settle(call: _Call) -> bool:
 
 
 def _outcome(options: OptionTree, probes: list[Probe]) -> Outcome:
+    for probe in probes:
+        if error := probe.found.exception():
+            return Absence("error", f"a prompt of {len(probe.tokens)} tokens failed: {first_line(error)}")
     found = {path: probe.found.result() for path, probe in zip(options.forks, probes, strict=True)}
     return Reading.of(options.masses(found))

@@ -41,14 +41,22 @@ class GatedMLP(nn.Module):
         return output
 
 
+def replace(parent: nn.Module, name: str, part: nn.Module) -> None:
+    """Some families read a part's weight just for its type and device."""
+    old = getattr(getattr(parent, name), "weight", None)
+    if old is not None and not hasattr(part, "weight"):
+        part.weight = old.new_empty(0)
+    setattr(parent, name, part)
+
+
 def fuse(module: nn.Module, int8: bool) -> None:
     """Changes the module's descendants in place."""
     _fuse_rotary(module)
     for name, child in module.named_children():
         if type(child) is nn.Linear and name.endswith("proj"):
-            setattr(module, name, linear(child.weight.data, child.bias, int8=int8))
+            replace(module, name, linear(child.weight.data, child.bias, int8=int8))
         elif (fused := _norm(child) or _gated_mlp(child, int8)) is not None:
-            setattr(module, name, fused)
+            replace(module, name, fused)
         else:
             fuse(child, int8)
 
@@ -58,7 +66,7 @@ def _norm(module: nn.Module) -> Norm | None:
     epsilon = getattr(module, "variance_epsilon", getattr(module, "eps", None))
     if not type(module).__name__.endswith("RMSNorm") or weight is None or epsilon is None:
         return None
-    sample = _sample(weight, len(weight))
+    sample = _sample(weight, len(weight)).float()  # in bfloat16, a large scale passes for that scale plus one
     for scale in (weight.detach().float(), weight.detach().float() + 1):  # Gemma stores the scale less one
         if _agrees(module, (sample,), rms_norm.reference(sample, scale, epsilon)):
             return Norm(scale, float(epsilon))

@@ -16,25 +16,26 @@ SAFELY = {"local_files_only": True, "trust_remote_code": False}
 
 def load_chat(folder: Path) -> Chat:
     try:
-        return Chat(AutoTokenizer.from_pretrained(folder, **SAFELY))
-    except (OSError, ValueError, KeyError) as error:
+        tokenizer = AutoTokenizer.from_pretrained(folder, **SAFELY)
+    except Exception as error:  # the tokenizers library raises no narrower type
         raise ModelError(f"The tokenizer in {folder} cannot be loaded: {first_line(error)}") from error
+    return Chat(tokenizer)
 
 
 def load(folder: Path, wanted: Precision) -> tuple[Runner, Chat]:
     chosen, chat = precision.resolve(wanted), load_chat(folder)
     logging.disable_progress_bar()
     try:
-        # Naming the attention keeps a config from naming one, which transformers would fetch from the hub and run.
+        # A config may name an attention, which transformers would fetch from the hub and run. None overrides it.
         model, report = AutoModelForCausalLM.from_pretrained(
             folder, dtype=precision.dtype(chosen), use_safetensors=True, attn_implementation=None,
             output_loading_info=True, **SAFELY,
         )  # fmt: skip
-    except (OSError, ValueError, KeyError, RuntimeError, ImportError) as error:
+        runner = Runner(model.to(precision.device()), int8=chosen == "int8")
+    except Exception as error:  # each family, and each kind of damage, raises its own
         raise ModelError(f"The model in {folder} cannot be loaded: {first_line(error)}") from error
     if report["missing_keys"]:  # transformers would go on with random numbers in their place
         raise ModelError(f"The model in {folder} lacks weights, among them {min(report['missing_keys'])}.")
-    runner = Runner(model.to(precision.device()), int8=chosen == "int8")
     if chosen == "int8" and not runner.longest_shared:
         raise ModelError(f"The model in {folder} has layers that int8 does not cover; choose another precision.")
     return runner, chat

@@ -60,6 +60,7 @@ class Runner:
         if self.longest_shared:
             fusion.fuse(model.get_decoder(), int8)
             self._prune(model.get_decoder().layers[self._config.num_hidden_layers - 1])
+            self._try_a_token()  # so that a family that cannot run fails now, and not on every read
 
     def run(self, step: Step, capacity: int) -> list[list[float]]:
         """The wanted tokens' probabilities, for each of the step's probes."""
@@ -115,15 +116,20 @@ class Runner:
         if recurrent or not self._model.is_backend_compatible() or not hasattr(decoder, "layers"):
             return 0
         self._model.set_attn_implementation(attention.NAME)
-        scheduler, scorings = Scheduler(1, 1), list[Scoring]()
-        scheduler.add([Probe(np.zeros(1, np.int32), [0])])
         try:
-            self._run(next(iter(scheduler.next_step, None)), 1, scorings)
+            scorings = self._try_a_token()
         except attention.UnshareableError:
             return 0
         if not len(scorings) == len(self._pool.layers) == self._config.num_hidden_layers:
             return 0
         return min(self._unwindowed_length(scorings, kinds), self._fixed_rotary_length())
+
+    def _try_a_token(self) -> list[Scoring]:
+        scheduler, scorings = Scheduler(1, 1), list[Scoring]()
+        scheduler.add([Probe(np.zeros(1, np.int32), [0])])
+        for step in iter(scheduler.next_step, None):
+            self._run(step, 1, scorings)
+        return scorings
 
     def _unwindowed_length(self, scorings: list[Scoring], kinds: set[str]) -> int:
         """Some families apply their window through the mask alone, which we are never given."""
@@ -142,4 +148,4 @@ class Runner:
             for name, child in parent.named_children():
                 if name in ("q_proj", "o_proj") or isinstance(child, fusion.GatedMLP):
                     self._pruned.append(ReadRowsOnly(child))
-                    setattr(parent, name, self._pruned[-1])
+                    fusion.replace(parent, name, self._pruned[-1])

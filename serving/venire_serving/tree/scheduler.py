@@ -68,7 +68,7 @@ class Scheduler:
             slots = self.cache.extend(probe.tokens, matched, room)
             # A prompt that is cached whole still needs its last token's logits.
             new = slots[min(len(matched), len(probe.tokens) - 1) :]
-            room -= np.count_nonzero(~fresh[new])
+            room -= int(np.count_nonzero(~fresh[new]))
             fresh[new] = True
             if len(new):
                 paths.append((probe, slots))
