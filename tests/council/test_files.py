@@ -106,6 +106,7 @@ def test_instructions_open_the_prompt_and_a_long_text_leads_the_evidence(tmp_pat
         ("a.jsonl", '{"text": "a"}\n{"text": " "}\n{"text": "c"}', "row 2 has no evidence"),
         ("a.jsonl", '{"text": "a"}\n{"text": "\\ud83d"}\n{"text": "c"}', "surrogate"),
         ("a.jsonl", '{"p": "a", "q": "a"}\n{"p": "b"}\n{"p": "c", "q": null}', "row 2 has no 'q'"),
+        ("a.jsonl", '{"p": "a"}\n{"p": "b", "q": "b"}\n{"p": "c"}', "row 2 has 'q', which most rows lack"),
         ("a.csv", "id,text\n1,a\n2,b,b\n3,c", "line 3 has 3 cells"),
         ("a.csv", 'id,text\n1,a\n2,"b" b\n3,c', "line 3 has a stray"),
     ],
@@ -158,10 +159,10 @@ def test_a_pairwise_gold_letter_follows_its_column(tmp_path):
 
 
 def test_a_sheet_holds_no_formula(tmp_path):
-    names = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1"]
+    names = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1\n", " =1\n"]
     path = save(tmp_path / "a.jsonl", [{"id": name, "text": "a"} for name in names])
     Jury("=Q", seats=panel("=a"), options=["=a", "b"]).vote_file(path, tmp_path / "out.csv")
-    rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines(keepends=True)))
     assert [row["id"] for row in rows] == [f"'{name}" for name in names]
     assert (rows[0]["question"], rows[0]["verdict"], rows[0]["fake"]) == ("'=Q", "'=a", "True")
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
@@ -34,6 +34,7 @@ class Columns:
     gold: str | None
     evidence: tuple[str, ...]
     compared: tuple[str, ...]
+    stray: tuple[str, ...]  # columns that few rows have, when the user has not said what is evidence
 
     def items(self, table: Table) -> Iterator[Item]:
         shown = (*self.evidence, *self.compared)
@@ -45,19 +46,24 @@ class Columns:
             if not "".join([*evidence, gold, str(name)]).isascii() and not _is_unicode([*evidence, gold, str(name)]):
                 yield Item(number, ascii(name).strip("'"), None, [], f"row {number} holds half of a surrogate pair")
             else:
-                problem = problem or self._lacking(number, cells, evidence)
+                problem = problem or self._problem(number, cells, evidence, table.rare)
                 yield Item(number, name, gold or None, [] if problem else evidence, problem)
 
-    def _lacking(self, number: int, cells: Any, evidence: list[str]) -> str | None:
+    def _problem(self, number: int, cells: Mapping[str, Any], evidence: list[str], rare: frozenset[str]) -> str | None:
+        for column in self.stray:
+            if text_of(cells.get(column)):
+                return f"row {number} has {column!r}, which most rows lack; say with --evidence whether jurors see it"
         if not any(map(str.strip, evidence)):
             return f"row {number} has no evidence"
-        missing = [column for column in (*self.evidence, *self.compared) if column not in cells]
-        return f"row {number} has no {missing[0]!r}" if missing else None
+        for column in (*self.evidence, *self.compared):
+            if column not in cells and column not in rare:
+                return f"row {number} has no {column!r}"
+        return None
 
 
 def text_of(cell: Any) -> str:
     if isinstance(cell, str):
-        return cell.replace("\r\n", "\n")
+        return cell.replace("\r\n", "\n") if "\n" in cell else cell.strip()  # several lines may be indented code
     if cell is None or cell != cell:  # data frames write an empty cell as NaN
         return ""
     return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, dict | list | bool) else str(cell)
@@ -83,15 +89,18 @@ def choose(table: Table, form: Form, evidence: Sequence[str] | None, gold: str |
     id_column, gold_column = by_name.get("id"), find(gold) if gold else by_name.get("gold")
     compared = tuple(map(find, form.options)) if form.compares else ()
     if evidence is None:
-        shown = [column for column in table.columns if column not in (id_column, gold_column, *compared)]
+        others = [column for column in table.columns if column not in (id_column, gold_column, *compared)]
+        shown = [column for column in others if column not in table.rare]
+        stray = tuple(column for column in others if column in table.rare)
         _check_default(table.source, shown, form, sample, outside, alone=len(shown) + len(compared) == 1)
     else:
         shown = [column for column in dict.fromkeys(map(find, evidence)) if column not in compared]
+        stray = ()
     if gold_column in (*shown, *compared):
         raise InputError(f"The column {gold_column!r} of {table.source} is the gold label, so it cannot be evidence.")
     if not shown and not compared:
         raise InputError(f"{table.source} has no column to use as evidence.")
-    return Columns(id_column, gold_column, tuple(shown), compared)
+    return Columns(id_column, gold_column, tuple(shown), compared, stray)
 
 
 def _check_default(

@@ -27,6 +27,7 @@ class Table:
     source: str
     columns: list[str]
     rows: Callable[[], Iterator[Row]]  # each call reads from the top
+    rare: frozenset[str] = frozenset()  # the columns that most rows lack
 
 
 def open_table(path: Path) -> Table:
@@ -85,12 +86,13 @@ def _record(item: Any, place: str) -> Row:
 
 
 def _of_records(source: str, rows: Callable[[], Iterator[Row]]) -> Table:
-    columns: dict[str, Any] = {}
+    columns, total = Counter[str](), 0
     for row in rows():
-        columns.update(row.cells)
+        columns.update(iter(row.cells))
+        total += bool(row.cells)
         if len(columns) > MOST_COLUMNS:
             raise InputError(f"{source} has more than {MOST_COLUMNS:,} columns.")
-    return Table(source, list(columns), rows)
+    return Table(source, list(columns), rows, frozenset(name for name, count in columns.items() if 2 * count < total))
 
 
 def _jsonl(path: Path) -> Table:
@@ -124,7 +126,7 @@ def _csv(path: Path) -> Table:
     csv.field_size_limit(LONGEST_LINE)
 
     def grid() -> Iterator[tuple[int, Sequence[Any] | str]]:
-        reader = csv.reader(_lines(path), delimiter=delimiter, strict=True)
+        reader = csv.reader(_lines(path), delimiter=delimiter, strict=True, skipinitialspace=True)
         while True:
             line = reader.line_num + 1
             try:
