@@ -43,6 +43,8 @@ class VotePrompt:
         self._names = [_words(str(column)).capitalize() for column in columns]
         self._labels = ("A", "B") if form.compares else tuple(map(_words, form.options))
         self._head = (f"{plain(instructions.strip())}\n\n" if instructions else "") + f"{self._rule()}\n\n"
+        answers = {"yes", "no"} <= set(map(str.casefold, self._labels))
+        self._categories = form.kind == "options" and len(self._labels) > 2 and not answers
         parts = _parts(self._labels)
         self._replies = (*self._labels, *parts)
         self.owners = [*range(len(self._labels)), *parts.values()]  # for each reply, the option that it stands for
@@ -58,7 +60,7 @@ class VotePrompt:
 
     def read(self, body: str, question: str, lens: str | None) -> Read:
         request = f"{body}\n\n{plain(lens.strip())}" if lens else body
-        if self._form.kind == "options" and len(self._labels) > 2:
+        if self._categories:
             # Asked for an "answer" here, small models reply to the text, or name the first option.
             opening = f"Question: {plain(question)}\nCategory:"
         else:

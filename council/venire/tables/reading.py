@@ -49,13 +49,15 @@ def from_items(items: Iterable[Any], source: str) -> Table:
 def read_text(path: Path) -> str:
     with _open_text(path) as file:
         _whole(path)
-        return file.read().replace("\r\n", "\n")
+        if not (text := file.read()).strip():
+            raise InputError(f"{path} is empty.")
+    return text
 
 
 @contextmanager
 def _open_text(path: Path) -> Iterator[TextIO]:
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with path.open(encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError as error:
         raise InputError(f'{path} is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8").') from error
@@ -118,11 +120,9 @@ def _json(path: Path) -> Table:
 
 
 def _csv(path: Path) -> Table:
-    top = "".join(islice((line for line in _lines(path) if line.strip()), 1))
-    delimiter = max(
-        "\t,;" if path.suffix.lower() == ".tsv" else ",;\t",
-        key=lambda mark: len(next(csv.reader([top.strip("\r\n")[:10_000]], delimiter=mark), [])),
-    )
+    header = next((line for line in _lines(path) if line.strip()), "").strip("\n")[:10_000]
+    marks = "\t,;" if path.suffix.lower() == ".tsv" else ",;\t"
+    delimiter = max(marks, key=lambda mark: len(next(csv.reader([header], delimiter=mark), [])))
     csv.field_size_limit(LONGEST_LINE)
 
     def grid() -> Iterator[tuple[int, Sequence[Any] | str]]:

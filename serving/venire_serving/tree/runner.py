@@ -93,9 +93,8 @@ class Runner:
         self._head.wanted = sorted({token for probe in probes for token in probe.wanted})
         for module in self._pruned:
             module.rows = rows
-        logits = self._model(input_ids=self._tensor(tokens)[None], logits_to_keep=rows, use_cache=False, **more).logits[
-            0
-        ]
+        batch = self._tensor(tokens)[None]
+        logits = self._model(input_ids=batch, logits_to_keep=rows, use_cache=False, **more).logits[0]
         if len(logits) != len(rows):  # a class that knows no logits_to_keep
             logits = logits[rows]
         found = logits.float().softmax(-1)[:, self._head.wanted].tolist()
