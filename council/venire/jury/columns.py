@@ -43,7 +43,7 @@ class Columns:
             name = name if type(name) is int and abs(name) < 2**63 else text_of(name) or number
             gold = text_of(cells.get(self.gold)).strip() if self.gold else ""
             evidence = [text_of(cells.get(column)) for column in shown]
-            if not "".join([*evidence, gold, str(name)]).isascii() and not _is_unicode([*evidence, gold, str(name)]):
+            if _has_surrogate("".join([*evidence, gold, str(name)])):
                 yield Item(number, ascii(name).strip("'"), None, [], f"row {number} holds half of a surrogate pair")
             else:
                 problem = problem or self._problem(number, cells, evidence, table.rare)
@@ -69,8 +69,8 @@ def text_of(cell: Any) -> str:
     return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, dict | list | bool) else str(cell)
 
 
-def _is_unicode(texts: list[str]) -> bool:
-    return not any(re.search("[\ud800-\udfff]", text) for text in texts)
+def _has_surrogate(text: str) -> bool:
+    return not text.isascii() and bool(re.search("[\ud800-\udfff]", text))
 
 
 def choose(table: Table, form: Form, evidence: Sequence[str] | None, gold: str | None, outside: list[str]) -> Columns:
