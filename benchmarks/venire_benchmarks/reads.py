@@ -1,47 +1,25 @@
 """Reads a second on the tree engine and on OpenAI-compatible peers: the same prompts, in turn, each from cold."""
 
 import asyncio
-import platform
 import secrets
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.metadata import version
 from itertools import pairwise
-from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any, cast
 
 import numpy as np
 
-from venire.config import Egress, SeatConfig, parse
-from venire.dispatch import Juror, seat_all
+from venire.dispatch import Juror, seated
 from venire.errors import SetupError
-from venire.seats.local import LocalSeat
-from venire_benchmarks import floor, memory
+from venire_benchmarks import contest, floor
+from venire_benchmarks.contest import ENGINE, SETTLE_SECONDS, Settings
 from venire_benchmarks.workloads import WORKLOADS, Workload, source_words
-from venire_kernels.processor import usable_cores
-from venire_serving import precision
 from venire_serving.contract import Absence, Precision, Read
 from venire_serving.tree.cache import common_length
-from venire_serving.tree.engine import TreeEngine
 
 FORMAT = 1
-ENGINE = "venire"
-SETTLE_SECONDS = 0.5  # the last engine's threads spin for a while after their work
-PEER_CONCURRENCY = 256
-
-
-@dataclass(frozen=True)
-class Settings:
-    seat: SeatConfig
-    peers: Sequence[str]
-    egress: Egress
-    file: Path | None
-    seed: str
-    repeats: int
-    scale: int
 
 
 @dataclass(frozen=True)
@@ -57,11 +35,9 @@ class Run:
 
 
 async def measure(settings: Settings, notify: Callable[[str], None]) -> dict[str, Any]:
-    ours, *peers = jurors = _jurors(settings)
+    jurors = contest.jurors(settings)
     words = source_words(settings.file, settings.seed)
-    async with AsyncExitStack() as stack:
-        for juror in reversed(jurors):
-            await stack.enter_async_context(juror)
+    async with seated(jurors):
         for juror in jurors:
             notify(f"Warming up {juror.name}")
             await _run(juror, WORKLOADS[0].reads(words, "warm-up", 1, _nonce())[:32])
@@ -72,27 +48,11 @@ async def measure(settings: Settings, notify: Callable[[str], None]) -> dict[str
     return {
         "format": "venire.bench.reads",
         "version": FORMAT,
-        "model": settings.seat.model,
-        "revision": ours.facts.revision,
-        "precision": ours.facts.precision,
-        "text": settings.file.name if settings.file else "generated",
-        "seed": settings.seed,
-        "repeats": settings.repeats,
-        "machine": {"architecture": platform.machine(), "cores": usable_cores(), "device": precision.device().type},
-        "versions": {name: version(name) for name in ("venire", "torch", "transformers")},
+        **contest.describe(settings, jurors),
         "workloads": results,
-        "ratio": geometric_mean(result["ratio"] for result in results) if peers else None,
+        "ratio": geometric_mean(result["ratio"] for result in results) if settings.peers else None,
         "floor_share": geometric_mean(result["floor_share"] for result in results),
-        "peak_memory_bytes": {juror.name: memory.peak_bytes(juror.config.url) for juror in jurors},
     }
-
-
-def _jurors(settings: Settings) -> list[Juror]:
-    if settings.seat.provider != "local":
-        raise SetupError(f"The benchmark runs a local seat, not {settings.seat.id}; give a server with --peer URL.")
-    peer = {"id": f"compat:{settings.seat.model}", "concurrency": PEER_CONCURRENCY}
-    peers = [parse(SeatConfig, {**peer, "name": url, "url": url}, "--peer") for url in settings.peers]
-    return seat_all([settings.seat.model_copy(update={"name": ENGINE}), *peers], settings.egress)
 
 
 def _nonce() -> str:
@@ -115,7 +75,7 @@ async def _run(juror: Juror, reads: list[Read]) -> Run:
 
 async def _compare(workload: Workload, words: list[str], jurors: list[Juror], settings: Settings) -> dict[str, Any]:
     ours = jurors[0]
-    engine = cast(TreeEngine, cast(LocalSeat, ours.seat).engine)
+    engine = contest.engine_of(ours)
     runs: dict[str, list[Run]] = {juror.name: [] for juror in jurors}
     rates = []
     for _ in range(settings.repeats):

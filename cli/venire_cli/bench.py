@@ -1,5 +1,7 @@
 """`venire bench`."""
 
+from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,37 +12,48 @@ from venire_cli.terminal import say, show, show_json, show_table
 
 app = Typer(help="Measure speed on this machine.", no_args_is_help=True, rich_markup_mode=None)
 
-
-@app.command()
-def reads(
-    file: Annotated[Path | None, Argument(metavar="[FILE]", help="Take the text from this file [generated].")] = None,
-    peer: Annotated[list[str] | None, Option(metavar="URL", help="An OpenAI-compatible server of the model.")] = None,
-    seat: flags.Seats = None,
-    config: flags.Config = None,
-    precision: flags.Precision = None,
-    repeats: Annotated[int, Option(min=1, max=100, help="Passes over each workload; the median counts.")] = 3,
-    scale: Annotated[int, Option(min=1, max=1000, help="Multiplies the size of each workload.")] = 1,
-    seed: Annotated[int, Option(help="Chooses the text.")] = 0,
-    json: flags.Json = False,
-) -> None:
-    """Time four workloads on the tree engine, beside any peers and the machine's matrix floor."""
-    from venire import CouncilConfig, InputError, blocking
-    from venire_benchmarks.reads import Settings, measure
-
-    council = CouncilConfig.load(config)
-    seats = council.voters(seat or ())
-    if seat and len(seat) > 1:
-        raise InputError("The benchmark runs one seat at a time.")
-    chosen = seats[0].model_copy(update={"precision": precision}) if precision else seats[0]
-    result = blocking.wait(measure(Settings(chosen, peer or (), council.egress, file, str(seed), repeats, scale), say))
-    if json:
-        show_json(result)
-    else:
-        _show(result)
+Peers = Annotated[list[str] | None, Option(metavar="URL", help="An OpenAI-compatible server of the model.")]
+Repeats = Annotated[int, Option(min=1, max=100, help="Passes over each workload; the median counts.")]
+Scale = Annotated[int, Option(min=1, max=1000, help="Multiplies the size of each workload.")]
+Seed = Annotated[int, Option(help="Chooses the text.")]
 
 
-def _show(result: dict[str, Any]) -> None:
-    show(f"{result['model']} in {result['precision']}, on {result['text']} text")
+def _command(name: str, about: str, source: str, shown: Callable[[dict[str, Any]], None]) -> None:
+    """Adds the benchmark in the module of this name."""
+
+    @app.command(name, help=about)
+    def run(
+        file: Annotated[
+            Path | None, Argument(metavar="[FILE]", help=f"Take the {source} from this file [generated].")
+        ] = None,
+        peer: Peers = None,
+        seat: flags.Seats = None,
+        config: flags.Config = None,
+        precision: flags.Precision = None,
+        repeats: Repeats = 3,
+        scale: Scale = 1,
+        seed: Seed = 0,
+        json: flags.Json = False,
+    ) -> None:
+        from venire import CouncilConfig, InputError, blocking
+        from venire_benchmarks.contest import Settings
+
+        council = CouncilConfig.load(config)
+        if seat and len(seat) > 1:
+            raise InputError("The benchmark runs one seat at a time.")
+        chosen = council.voters(seat or ())[0].at(precision)
+        settings = Settings(chosen, peer or (), council.egress, file, str(seed), repeats, scale)
+        result = blocking.wait(import_module(f"venire_benchmarks.{name}").measure(settings, say))
+        if json:
+            show_json(result)
+            return
+        show(f"{result['model']} in {result['precision']}, on {result['text']} text")
+        shown(result)
+        for engine, peak in result["peak_memory_bytes"].items():
+            show(f"Peak memory of {engine}: {f'{peak / 1e9:.1f} GB' if peak else 'not visible from here'}")
+
+
+def _show_reads(result: dict[str, Any]) -> None:
     rows = []
     for workload in result["workloads"]:
         rows.append(
@@ -52,9 +65,21 @@ def _show(result: dict[str, Any]) -> None:
             rows.append([f"  {name}", f"{figures['reads_per_second']:.1f}", *latencies, *ours])
     rows.append(["geometric mean", *[""] * 4, _times(result["ratio"]), f"{result['floor_share']:.0%}"])
     show_table(["", "reads/s", "p50 s", "p95 s", "p99 s", "vs best peer", "of floor"], rows)
-    for name, peak in result["peak_memory_bytes"].items():
-        show(f"Peak memory of {name}: {f'{peak / 1e9:.1f} GB' if peak else 'not visible from here'}")
+
+
+def _show_sheets(result: dict[str, Any]) -> None:
+    rows = []
+    for load in result["loads"]:
+        rows.append([f"{load['at_once']} at once", *[""] * 4])
+        for index, (name, figures) in enumerate(load["engines"].items()):
+            rates = [f"{figures[f'{unit}_per_second']:.0f}" for unit in ("characters", "tokens")]
+            rows.append([f"  {name}", *rates, f"{figures['valid_share']:.0%}", "" if index else _times(load["ratio"])])
+    show_table(["", "content characters/s", "tokens/s", "valid", "vs best peer"], rows)
 
 
 def _times(ratio: float | None) -> str:
     return f"{ratio:.2f}x" if ratio else ""
+
+
+_command("reads", "Time four workloads of votes, beside any peers and the matrix floor.", "text", _show_reads)
+_command("sheets", "Time answer sheets under their grammar, alone and 16 at once.", "questions", _show_sheets)

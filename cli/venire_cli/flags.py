@@ -7,6 +7,7 @@ from typer import Option
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout, and nothing else there.")]
 Config = Annotated[Path | None, Option("--config", "-c", metavar="FILE", help="A council.yaml.")]
+UnusedConfig = Annotated[Path | None, Option("--config", "-c", hidden=True)]  # so that one set of flags fits all
 Seats = Annotated[
     list[str] | None, Option("--seat", metavar="ID", help="A seat, as provider:model. Repeat it for more.")
 ]

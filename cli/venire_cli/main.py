@@ -7,28 +7,44 @@ import sys
 
 import typer
 
-from venire_cli import bench, pull, vote
+from venire_cli import ask, bench, pull, replay, vote
 from venire_cli.terminal import say
 
 app = typer.Typer(
-    help="Juries of open-weight models that vote on your data, on your own hardware.",
+    help="Juries of open-weight models that vote on your data and deliberate on your questions, on your own hardware.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 app.command()(vote.vote)
+app.command()(ask.ask)
+app.command()(replay.replay)
+app.command()(replay.report)
 app.command()(pull.pull)
 app.add_typer(bench.app, name="bench")
 
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    # torch and transformers make millions of lasting objects; searching them for cycles costs seconds.
+    # torch and transformers make millions of lasting objects; searching them for cycles, or freeing them, costs seconds.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    status: list[int] = []
+    atexit.register(_leave, status)  # registered first, so it runs last
+    status.append(_run())
+    sys.exit(status[0])
+
+
+def _leave(status: list[int]) -> None:
+    if status:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status[0])
+
+
+def _run() -> int:
     try:
-        sys.exit(app(standalone_mode=False))
+        return int(app(standalone_mode=False) or 0)
     except typer.TyperException as error:
         print(error.format_message(), file=sys.stderr)
     except Exception as error:
@@ -37,4 +53,4 @@ def main() -> None:
         if not isinstance(error, VenireError):
             raise
         say(str(error))
-    sys.exit(2)
+    return 2

@@ -31,6 +31,7 @@ def vote(
     gold: Annotated[str | None, Option(metavar="COL", help="The right answers, for accuracy [gold].")] = None,
     instructions: Annotated[Path | None, Option(metavar="FILE", help="A rubric or worked examples.")] = None,
     lens: Annotated[list[str] | None, Option(metavar="TEXT", help="Each seat sits once under each lens.")] = None,
+    reason: Annotated[bool, Option("--reason", help="Each seat quotes the evidence and gives a reason first.")] = False,
     seat: flags.Seats = None,
     config: flags.Config = None,
     precision: flags.Precision = None,
@@ -56,7 +57,7 @@ def vote(
         question, options=flags.listed(options), score=(int(low), int(high)) if score else None,
         pairwise=flags.listed(pairwise), rank=flags.listed(rank), evidence=flags.listed(evidence), gold=gold,
         instructions=read_text(instructions) if instructions else None, lenses=lens or (), seats=seat or (),
-        config=config, precision=precision, all_seats=all_seats,
+        config=config, precision=precision, all_seats=all_seats, reason=reason,
     ).sitting(file)  # fmt: skip
     if dry_run or output is None:
         _announce(sitting)

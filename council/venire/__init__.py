@@ -1,23 +1,34 @@
-"""Venire: juries of open-weight models that vote on your data, on your own hardware."""
+"""Venire: juries and councils of open-weight models, on your own hardware."""
 
 from venire.config import CouncilConfig, SeatConfig
+from venire.council import Council
+from venire.docket import DocketSummary
 from venire.errors import EgressError, InputError, SetupError, VenireError
 from venire.jury.job import Progress
 from venire.jury.jury import Jury
 from venire.jury.tally import Summary
 from venire.jury.verdict import Verdict
+from venire.ledger.deliberation import Deliberation
+from venire.ledger.events import Event
+from venire.ledger.replay import replay
+from venire.reports import write as report
 from venire.seats import Seat, SeatFacts
-from venire_serving.contract import Absence, Read, Reading
+from venire_serving.contract import Absence, Read, Reading, Sampling, Write, Writing
 
 __all__ = [
     "Absence",
+    "Council",
     "CouncilConfig",
+    "Deliberation",
+    "DocketSummary",
     "EgressError",
+    "Event",
     "InputError",
     "Jury",
     "Progress",
     "Read",
     "Reading",
+    "Sampling",
     "Seat",
     "SeatConfig",
     "SeatFacts",
@@ -25,4 +36,8 @@ __all__ = [
     "Summary",
     "VenireError",
     "Verdict",
+    "Write",
+    "Writing",
+    "replay",
+    "report",
 ]

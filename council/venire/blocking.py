@@ -1,7 +1,7 @@
-"""Runs async code from plain code, in a notebook too."""
+"""Runs async code: from plain code, in a notebook too, and side by side."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import Any, TypeVar
@@ -26,6 +26,17 @@ def wait(work: Coroutine[Any, Any, Result]) -> Result:
                 left.cancel()
             with suppress(asyncio.CancelledError):
                 loop.run_until_complete(asyncio.gather(task, *unfinished, return_exceptions=True))
+
+
+async def together(works: Iterable[Awaitable[Result]]) -> list[Result]:
+    """Like `asyncio.gather`, but when one fails the rest are stopped first."""
+    tasks = list(map(asyncio.ensure_future, works))
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _is_in_a_loop() -> bool:

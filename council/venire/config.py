@@ -1,9 +1,9 @@
 """`council.yaml`: who sits, and what may leave the building."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 import yaml
@@ -30,15 +30,22 @@ class _Strict(BaseModel):
 
 
 class Rule(_Strict):
-    """One line of a fake seat's script: the first whose text is in the prompt gives the vote."""
+    """One line of a fake seat's script: the first whose text is in the prompt gives the vote, or the reply."""
 
     when: str = ""
-    vote: str | None  # None makes the seat absent
+    vote: str | None = None  # given as null, either makes the seat absent
+    reply: str | dict[str, Any] | None = None
 
     @field_validator("vote", mode="before")
     @classmethod
     def _as_typed(cls, vote: Any) -> Any:
         return ("no", "yes")[vote] if isinstance(vote, bool) else vote  # YAML reads a bare yes as true
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.model_fields_set - {"when"}:
+            raise ValueError("a line of a script needs a vote or a reply")
+        return self
 
 
 class SeatConfig(_Strict):
@@ -53,6 +60,12 @@ class SeatConfig(_Strict):
     api_key_env: str | None = None
     concurrency: int = Field(64, ge=1, le=1024)
     timeout_s: float = Field(600, gt=0)
+    temperature: float = Field(0.7, ge=0, le=2)
+    max_tokens: int = Field(4096, ge=1)
+    thinking_tokens: int = Field(1024, ge=0)
+    constrain: Literal["schema", "grammar", "prompt"] = "schema"
+    usd_per_m_input: float | None = Field(None, ge=0, allow_inf_nan=False)
+    usd_per_m_output: float | None = Field(None, ge=0, allow_inf_nan=False)
     script: tuple[Rule, ...] = ()
 
     @model_validator(mode="before")
@@ -87,6 +100,18 @@ class SeatConfig(_Strict):
             raise ValueError(f"{self.id} needs a url, as in {self.id}@http://127.0.0.1:8000/v1")
         return self
 
+    @model_validator(mode="after")
+    def _has_both_prices(self) -> Self:
+        if (self.usd_per_m_input is None) != (self.usd_per_m_output is None):
+            raise ValueError("give both usd_per_m_input and usd_per_m_output, or neither")
+        return self
+
+    def at(self, precision: Precision | None) -> "SeatConfig":
+        return parse(SeatConfig, {**dict(self), "precision": precision}, self.id) if precision else self
+
+    def price(self, tokens_in: int, tokens_out: int) -> float:
+        return (tokens_in * (self.usd_per_m_input or 0) + tokens_out * (self.usd_per_m_output or 0)) / 1e6
+
     @property
     def provider(self) -> str:
         return self.id.partition(":")[0]
@@ -94,6 +119,9 @@ class SeatConfig(_Strict):
     @property
     def model(self) -> str:
         return self.id.partition(":")[2]
+
+
+SeatLike = str | Mapping[str, Any] | SeatConfig
 
 
 class Egress(_Strict):
@@ -106,6 +134,9 @@ class CouncilConfig(_Strict):
     members: tuple[SeatConfig, ...] = ()
     chairman: SeatConfig | None = None
     jury: tuple[SeatConfig, ...] = ()  # who votes, when that is not the members
+    reader: str | None = None  # the seat that reads whether two positions agree, by name or id
+    skeptic: str | None = None  # the member that is told to attack the most confident sheet
+    shield: Literal["flag", "strict"] = "flag"
     egress: Egress = Egress()
 
     @classmethod
@@ -137,6 +168,10 @@ class CouncilConfig(_Strict):
         return [
             parse(SeatConfig, known.get(seat, seat) if isinstance(seat, str) else seat, "A seat") for seat in wanted
         ]
+
+
+def listed(given: Sequence[Any]) -> list[Any]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 def parse(model: type[Model], data: Any, source: str) -> Model:

@@ -7,6 +7,7 @@ and nothing is bounds-checked.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +17,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from venire_kernels import tape
 
 WIDTH = 16
 LOG2_E = 1.4426950408889634
@@ -47,8 +50,9 @@ def step(function: Function) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Compiles a kernel whose `prange` runs on all threads, and keeps it on disk."""
-    return cast(Function, numba.njit(parallel=True, nogil=True, cache=True, error_model="numpy")(function))
+    """Compiles a kernel whose `prange` runs on all threads, and keeps it on disk. It writes into its arguments."""
+    compiled = numba.njit(parallel=True, nogil=True, cache=True, error_model="numpy")(function)
+    return cast(Function, partial(tape.call, compiled))
 
 
 def array(tensor: torch.Tensor) -> Array:

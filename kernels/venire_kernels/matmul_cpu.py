@@ -41,8 +41,8 @@ def multiply(x: torch.Tensor, row_scales: Array, panels: Array, columns: Array, 
     That holds for bytes. For bfloat16 the scales and columns are not read.
     """
     output = torch.empty(len(x), len(panels) * LANES // (2 if gated else 1), dtype=torch.bfloat16)
-    scratch = torch.empty(torch.get_num_threads(), TILES, ROWS * LANES, dtype=torch.float32)
-    taken = np.zeros(len(scratch) * APART, np.int64)
+    scratch = torch.empty(torch.get_num_threads(), min(TILES, len(x) // ROWS + 2), ROWS * LANES, dtype=torch.float32)
+    taken = np.empty(len(scratch) * APART, np.int64)
     _multiply(array(output), array(x.contiguous()), row_scales, panels, columns, array(scratch), taken)
     return output
 
@@ -54,6 +54,8 @@ def _multiply(
     """Each thread has a run of tasks, so that it stays on a panel, and then helps with the others' runs."""
     threads, blocks = len(scratch), (len(x) + TILES * ROWS - 1) // (TILES * ROWS)
     tasks = len(panels) * blocks
+    for run in range(threads):
+        taken[run * APART] = 0
     for thread in prange(threads):
         for turn in range(threads):
             run = (numba.int64(thread) + turn) % threads
@@ -70,10 +72,10 @@ def _block(
     tiles, words, last = (len(x) + ROWS - 1) // ROWS, panels.shape[1], len(x) - 1
     for word in range(0, words, DEEPEST):
         depth = min(DEEPEST, words - word)
-        lines = min(4 * depth // tiles + 1, 48)
+        fetched = (
+            (LANES + tiles - 1) // tiles if tiles > 1 else 0
+        )  # words of the next panel, for each word that a tile passes
         for tile in range(block * TILES, min((block + 1) * TILES, tiles)):
-            for line in range(tile * lines, (tile + 1) * lines):
-                prefetch(panels, ((panel + 1) * words + word) * LANES + line * WIDTH)
             row, sums = tile * ROWS, scratch[tile % TILES if words > DEEPEST else 0]
             starts = (
                 row * words + word,
@@ -83,7 +85,9 @@ def _block(
                 min(row + 4, last) * words + word,
                 min(row + 5, last) * words + word,
             )
-            accumulate(x, sums, word > 0, x, starts, 1, panels[panel, word], depth)
+            accumulate(
+                x, sums, word > 0, x, starts, 1, panels[panel, word], depth, depth * (LANES + tile * fetched), fetched
+            )
             if word + depth == words:
                 _finish(output, x, sums, row, panel, row_scales, columns, len(panels))
 

@@ -42,30 +42,47 @@ def _multiply_add(builder: Any, part: Any, total: Any, left: Any, right: Any) ->
     return total
 
 
-@instruction(types.void)
-def accumulate(
-    builder: Any, like: Any, out: Any, keep: Any, left: Any, starts: Any, stride: Any, right: Any, depth: Any
-) -> None:
+def _accumulate(
+    width: int, builder: Any, like: Any, out: Any, keep: Any, left: Any, starts: Any, stride: Any, right: Any,
+    depth: Any, *ahead: Any,
+) -> None:  # fmt: skip
     """out[r, :] = keep * out[r, :] + the sum over k < depth of left[starts[r] + k * stride] * right[k, :].
 
-    `starts` is a tuple of at most six rows, as their totals must fit the registers. Rows have LANES words.
+    Rows are LANES words apart, and `width` vectors of each are computed. `starts` is a tuple of so few
+    rows that their totals fit the registers. `ahead` is an offset from `right` and a number of words:
+    each k prefetches that many more from there, so that memory works while the products do.
     """
     words = builder.bitcast(left, _WORD.as_pointer())
     rows = [builder.gep(words, [start]) for start in cgutils.unpack_tuple(builder, starts)]
-    places = [at(builder, out, _INDEX(index * WIDTH), FLOATS) for index in range(len(rows) * VECTORS)]
+    places = [at(builder, out, _INDEX(r * LANES + v * WIDTH), FLOATS) for r in range(len(rows)) for v in range(width)]
     totals = [cgutils.alloca_once_value(builder, FLOATS(0)) for _ in places]
     with builder.if_then(keep):
         for total, place in zip(totals, places, strict=True):
             builder.store(builder.load(place, align=4), total)
     with cgutils.for_range(builder, depth) as loop:
         line = builder.gep(right, [builder.mul(loop.index, _INDEX(LANES))])
-        vectors = [builder.load(at(builder, line, _INDEX(v * WIDTH), WORDS), align=4) for v in range(VECTORS)]
+        vectors = [builder.load(at(builder, line, _INDEX(v * WIDTH), WORDS), align=4) for v in range(width)]
+        if ahead:
+            offset, words_each = ahead
+            start = builder.add(offset, builder.mul(loop.index, words_each))
+            for word in (start, builder.add(start, _INDEX(WIDTH))):
+                _prefetch(builder, right, word)
         for r, row in enumerate(rows):
             word = broadcast(builder, builder.load(builder.gep(row, [builder.mul(loop.index, stride)])))
-            for total, vector in zip(totals[r * VECTORS :], vectors, strict=False):
+            for total, vector in zip(totals[r * width :], vectors, strict=False):
                 builder.store(_multiply_add(builder, like.type.pointee, builder.load(total), word, vector), total)
     for total, place in zip(totals, places, strict=True):
         builder.store(builder.load(total), place, align=4)
+
+
+@instruction(types.void)
+def accumulate(*arguments: Any) -> None:
+    _accumulate(VECTORS, *arguments)
+
+
+@instruction(types.void)
+def accumulate_narrow(*arguments: Any) -> None:
+    _accumulate(1, *arguments)
 
 
 @instruction(lanes)
@@ -73,11 +90,13 @@ def from_integers(builder: Any, vector: Any) -> Any:
     return builder.sitofp(builder.bitcast(vector, WORDS), FLOATS)
 
 
-@instruction(types.void)
-def prefetch(builder: Any, data: Any, offset: Any) -> None:
+def _prefetch(builder: Any, data: Any, offset: Any) -> None:
     """Asks for a line of memory to be brought into the second-level cache. Any address is safe."""
     address = at(builder, data, offset, ir.IntType(8))
     call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _WORD(0), _WORD(2), _WORD(1))
+
+
+prefetch = instruction(types.void)(_prefetch)
 
 
 @instruction(lanes)

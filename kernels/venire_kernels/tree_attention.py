@@ -5,6 +5,7 @@ visits only the keys whose range meets it, and no mask over all pairs is built.
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from venire_kernels import lanes, tree_attention_cpu
 from venire_kernels.lanes import Array
 
 REFERENCE_BLOCK = 256
+OWN_KEYS = 48
 
 
 @dataclass(frozen=True)
@@ -21,20 +23,25 @@ class TreeLayout:
 
     positions: Array  # [queries] int32: each query's place in its prompt
     keys: Array  # [keys, 4] int32: pool slot, position, first query that sees it, one past the last
-    _blocks: dict[tuple[int, int | None], tuple[Array, Array]] = field(default_factory=dict, repr=False)
+    _blocks: dict[tuple[int, int | None], tuple[Array, Array, Array]] = field(default_factory=dict, repr=False)
 
-    def blocks(self, size: int, window: int | None) -> tuple[Array, Array]:
-        """The keys of each block of `size` queries, end to end, and where each block's keys start."""
+    def blocks(self, size: int, window: int | None) -> tuple[Array, Array, Array]:
+        """Each block's keys, end to end; where its keys start; and where its queries, at most `size`, start.
+
+        A query that brings many keys of its own, as each reply under way does, starts a block.
+        """
         if (size, window) not in self._blocks:
-            seen = [self._seen_by(start, size, window) for start in range(0, len(self.positions), size)]
-            self._blocks[size, window] = np.concatenate(seen), np.cumsum([0, *map(len, seen)])
+            cuts = sorted({0, *np.flatnonzero(np.bincount(self.keys[:, 2]) > OWN_KEYS).tolist(), len(self.positions)})
+            firsts = [*(first for start, end in pairwise(cuts) for first in range(start, end, size)), cuts[-1]]
+            seen = [self._seen_by(start, end, window) for start, end in pairwise(firsts)]
+            self._blocks[size, window] = np.concatenate(seen), np.cumsum([0, *map(len, seen)]), np.array(firsts)
         return self._blocks[size, window]
 
-    def _seen_by(self, start: int, size: int, window: int | None) -> Array:
+    def _seen_by(self, start: int, stop: int, window: int | None) -> Array:
         _, position, first, end = self.keys.T
-        seen = (first < start + size) & (end > start)
+        seen = (first < stop) & (end > start)
         if window is not None:
-            seen &= position > self.positions[start : start + size].min() - window
+            seen &= position > self.positions[start:stop].min() - window
         return np.compress(seen, self.keys, axis=0)
 
     def only(self, queries: Array) -> "TreeLayout":
@@ -54,25 +61,32 @@ class Scoring:
 
 
 def tree_attention(
-    query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, layout: TreeLayout, scoring: Scoring
-) -> torch.Tensor:
-    """Takes query [queries, heads, size] and pools [kv heads, slots, size]; returns the shape of query."""
+    query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, layout: TreeLayout, scoring: Scoring,
+    output: torch.Tensor | None = None,
+) -> torch.Tensor:  # fmt: skip
+    """Takes query [queries, heads, size] and pools [kv heads, slots, size]; returns the shape of query.
+
+    Rows past the layout's queries are padding, and are left as they are in `output`.
+    """
+    output = torch.empty_like(query, memory_format=torch.contiguous_format) if output is None else output
     if not lanes.suits(query, lanes.WIDTH * 4 // query.itemsize):
-        return reference(query, keys, values, layout, scoring)
+        output[: len(layout.positions)] = reference(query[: len(layout.positions)], keys, values, layout, scoring)
+        return output
     size = tree_attention_cpu.queries_per_block(query.shape[1] // keys.shape[0])
     blocks = layout.blocks(size, scoring.window)
     numbers = float(scoring.scale), float(scoring.window or np.inf), float(scoring.softcap or 0)
-    return tree_attention_cpu.attend(query, keys, values, (layout.positions, *blocks), numbers)
+    tree_attention_cpu.attend(output, query, keys, values, (layout.positions, *blocks), numbers)
+    return output
 
 
 def reference(
     query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, layout: TreeLayout, scoring: Scoring
 ) -> torch.Tensor:
-    seen, starts = layout.blocks(REFERENCE_BLOCK, scoring.window)
+    seen, starts, firsts = layout.blocks(REFERENCE_BLOCK, scoring.window)
     positions = torch.from_numpy(layout.positions).to(query.device)
     exact = torch.promote_types(query.dtype, torch.float32)
     output = torch.empty_like(query, memory_format=torch.contiguous_format)
-    for block, rows in enumerate(torch.arange(len(query), device=query.device).split(REFERENCE_BLOCK)):
+    for block, rows in enumerate(torch.arange(len(query), device=query.device).split(np.diff(firsts).tolist())):
         slot, position, first, end = torch.from_numpy(seen[starts[block] : starts[block + 1]]).to(query.device).T
         visible = (first <= rows[:, None]) & (rows[:, None] < end)
         if scoring.window is not None:

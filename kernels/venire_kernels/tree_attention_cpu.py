@@ -25,9 +25,10 @@ from venire_kernels.lanes import (
     store,
     where_less,
 )
-from venire_kernels.tiles import LANES, accumulate, pair, transpose
+from venire_kernels.tiles import LANES, accumulate, accumulate_narrow, pair, prefetch, transpose
 
 ROWS = 4
+NARROW = 2 * WIDTH  # a tile with no more queries than this is worked a vector at a time, with twice the rows
 CHUNK = 64  # keys scored at a time: their scores stay in the first-level cache
 HIDDEN = -1e30
 HEADROOM = 10  # a weight may reach 2 ** 10 before what was added earlier is scaled down
@@ -35,7 +36,7 @@ QUERY, POSITION, PEAK, SUM, SCORES = range(5)  # rows of a thread's scratch; the
 TRANSPOSED = SCORES + CHUNK  # then, `size` rows each: the queries, the output so far, a chunk's values
 _ROW_STARTS = np.arange(WIDTH, dtype=np.int32) * LANES
 
-Blocks = tuple[Array, Array, Array]  # query positions; every block's keys; where each block's keys start
+Blocks = tuple[Array, Array, Array, Array]  # query positions, and then `TreeLayout.blocks`
 Numbers = tuple[float, float, float]  # scale; window; soft cap or 0
 
 
@@ -44,35 +45,31 @@ def queries_per_block(group: int) -> int:
 
 
 def attend(
-    query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, blocks: Blocks, numbers: Numbers
-) -> torch.Tensor:
-    query = query.contiguous()
-    output = torch.empty_like(query)
+    output: torch.Tensor, query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, blocks: Blocks,
+    numbers: Numbers,
+) -> None:  # fmt: skip
     threads, size = torch.get_num_threads(), query.shape[2]
     scratch = torch.empty(threads, TRANSPOSED + 3 * size, LANES, dtype=torch.float32)
-    offsets = np.empty((threads, LANES), np.int32)
-    span = queries_per_block(query.shape[1] // len(keys))
-    work = array(scratch), offsets, np.zeros(1, np.int64)
-    _attend(array(output), array(query), array(keys), array(values), *work, *blocks, span, *numbers)
-    return output
+    work = array(scratch), np.empty((threads, LANES), np.int32), np.zeros(1, np.int64)
+    _attend(array(output), array(query.contiguous()), array(keys), array(values), *work, *blocks, *numbers)
 
 
 @kernel
 def _attend(
     output: Array, query: Array, keys: Array, values: Array, scratch: Array, offsets: Array, taken: Array,
-    positions: Array, seen: Array, starts: Array, span: int, scale: float, window: float, softcap: float,
+    positions: Array, seen: Array, starts: Array, firsts: Array, scale: float, window: float, softcap: float,
 ) -> None:  # fmt: skip
     for thread in prange(len(scratch)):
         _share(
             output, query, keys, values, scratch[thread], offsets[thread], taken,
-            positions, seen, starts, span, scale, window, softcap,
+            positions, seen, starts, firsts, scale, window, softcap,
         )  # fmt: skip
 
 
 @step
 def _share(
     output: Array, query: Array, keys: Array, values: Array, scratch: Array, offsets: Array, taken: Array,
-    positions: Array, seen: Array, starts: Array, span: int, scale: float, window: float, softcap: float,
+    positions: Array, seen: Array, starts: Array, firsts: Array, scale: float, window: float, softcap: float,
 ) -> None:  # fmt: skip
     """One thread's work: a block of queries under one key head at a time, until none is left."""
     blocks, group = len(starts) - 1, query.shape[1] // len(keys)
@@ -80,28 +77,30 @@ def _share(
         head, block = divmod(claim(taken, 0), blocks)
         if head >= len(keys):
             break
-        rows = min(span, len(query) - block * span) * group
+        rows = (firsts[block + 1] - firsts[block]) * group
         for row in range(0, rows, LANES):
-            _start(scratch, offsets, query, positions, block * span, head, group, row, rows)
+            width = LANES if rows - row > NARROW else (rows - row + WIDTH - 1) // WIDTH * WIDTH
+            _start(scratch, offsets, query, positions, firsts[block], head, group, row, rows, width)
             for key in range(starts[block], starts[block + 1], CHUNK):
                 chunk, later = seen[key : min(key + CHUNK, starts[block + 1])], key > starts[block]
-                _score(scratch, keys[head], chunk, scale, softcap)
-                _hide(scratch, chunk, window)
-                _soften(scratch, keys[head], len(chunk), LOG2_E * (softcap if softcap else scale), later)
-                _mix(scratch, values[head], chunk, later)
+                _score(scratch, keys[head], values[head], seen[key:], len(chunk), width)
+                _cap(scratch, len(chunk), scale, softcap)
+                _hide(scratch, chunk, window, width)
+                _soften(scratch, keys[head], len(chunk), LOG2_E * (softcap if softcap else scale), later, width)
+                _mix(scratch, values[head], chunk, later, width)
             _finish(scratch, offsets, output, min(LANES, rows - row))
 
 
 @step
 def _start(
     scratch: Array, offsets: Array, query: Array, positions: Array,
-    first: int, head: int, group: int, row: int, rows: int,
+    first: int, head: int, group: int, row: int, rows: int, width: int,
 ) -> None:  # fmt: skip
     """Lays the tile's queries along the lanes. Spare lanes repeat the last query."""
     size = query.shape[2]
     words = size * query.itemsize // 4
     token, member = divmod(row, group)
-    for lane in range(LANES):
+    for lane in range(width):
         if lane and row + lane < rows:
             token, member = (token, member + 1) if member + 1 < group else (token + 1, 0)
         offsets[lane] = ((first + token) * query.shape[1] + head * group + member) * words
@@ -109,24 +108,44 @@ def _start(
         scratch[POSITION, lane] = positions[first + token]
         scratch[PEAK, lane] = HIDDEN
         scratch[SUM, lane] = 0
-    for lane in range(0, LANES, WIDTH):
+    for lane in range(0, width, WIDTH):
         for word in range(0, words, WIDTH):
             transpose(scratch, (TRANSPOSED + word) * LANES + lane, query, word, offsets[lane:])
 
 
 @step
-def _score(scratch: Array, keys: Array, chunk: Array, scale: float, softcap: float) -> None:
-    words, last = keys.shape[1] * keys.itemsize // 4, len(chunk) - 1
-    for key in range(0, len(chunk), ROWS):
-        starts = (
-            chunk[key, 0] * words,
-            chunk[min(key + 1, last), 0] * words,
-            chunk[min(key + 2, last), 0] * words,
-            chunk[min(key + 3, last), 0] * words,
-        )
-        accumulate(keys, scratch[SCORES + key], False, keys, starts, 1, scratch[TRANSPOSED], words)
+def _score(scratch: Array, keys: Array, values: Array, seen: Array, count: int, width: int) -> None:
+    words = keys.shape[1] * keys.itemsize // 4
+    if width == LANES:
+        for key in range(0, count, ROWS):
+            starts = _four(seen, key, count, words)
+            accumulate(keys, scratch[SCORES + key], False, keys, starts, 1, scratch[TRANSPOSED], words)
+        return
+    for key in range(0, count, 2 * ROWS):
+        for ahead in range(key, min(key + 2 * ROWS, count)):  # with so few queries, memory is what is waited for
+            for column in range(0, keys.shape[1], 64 // keys.itemsize):
+                prefetch(values, seen[ahead, 0] * keys.shape[1] + column)
+                prefetch(keys, seen[min(ahead + CHUNK, len(seen) - 1), 0] * keys.shape[1] + column)
+        eight = _four(seen, key, count, words) + _four(seen, key + ROWS, count, words)
+        for lane in range(0, width, WIDTH):
+            out, queries = scratch[SCORES + key, lane:], scratch[TRANSPOSED, lane:]
+            accumulate_narrow(keys, out, False, keys, eight, 1, queries, words)
+
+
+@step
+def _four(seen: Array, key: int, count: int, words: int) -> tuple[int, int, int, int]:
+    return (
+        seen[min(key, count - 1), 0] * words,
+        seen[min(key + 1, count - 1), 0] * words,
+        seen[min(key + 2, count - 1), 0] * words,
+        seen[min(key + 3, count - 1), 0] * words,
+    )
+
+
+@step
+def _cap(scratch: Array, count: int, scale: float, softcap: float) -> None:
     if softcap:
-        for offset in range(SCORES * LANES, (SCORES + len(chunk)) * LANES, WIDTH):
+        for offset in range(SCORES * LANES, (SCORES + count) * LANES, WIDTH):
             store(scratch, offset, _tanh(load(scratch, offset) * splat(scale / softcap)))
 
 
@@ -140,13 +159,13 @@ def _tanh(x: Vector) -> Vector:
 
 
 @step
-def _hide(scratch: Array, chunk: Array, window: float) -> None:
+def _hide(scratch: Array, chunk: Array, window: float, width: int) -> None:
     hidden = splat(HIDDEN)
     for key in range(len(chunk)):
         position, first, end = chunk[key, 1], chunk[key, 2], chunk[key, 3]
-        if first <= scratch[QUERY, 0] and scratch[QUERY, LANES - 1] < end and window == np.inf:
+        if first <= scratch[QUERY, 0] and scratch[QUERY, width - 1] < end and window == np.inf:
             continue
-        for lane in range(0, LANES, WIDTH):
+        for lane in range(0, width, WIDTH):
             offset, query = (SCORES + key) * LANES + lane, load(scratch, QUERY * LANES + lane)
             score = where_less(query, splat(end), load(scratch, offset), hidden)
             score = where_less(query, splat(first), hidden, score)
@@ -155,11 +174,11 @@ def _hide(scratch: Array, chunk: Array, window: float) -> None:
 
 
 @step
-def _soften(scratch: Array, pool: Array, count: int, factor: float, later: bool) -> None:
+def _soften(scratch: Array, pool: Array, count: int, factor: float, later: bool, width: int) -> None:
     """Turns scores into weights in place, and rescales what earlier chunks added to the new peak."""
     size, scale = pool.shape[1], splat(factor)
     mixed = (TRANSPOSED + size) * LANES
-    for lane in range(0, LANES, WIDTH):
+    for lane in range(0, width, WIDTH):
         scores = SCORES * LANES + lane
         peak = before = load(scratch, PEAK * LANES + lane)
         for key in range(count):
@@ -187,7 +206,7 @@ def _soften(scratch: Array, pool: Array, count: int, factor: float, later: bool)
 
 
 @step
-def _mix(scratch: Array, values: Array, chunk: Array, later: bool) -> None:
+def _mix(scratch: Array, values: Array, chunk: Array, later: bool, width: int) -> None:
     size, per_word = values.shape[1], 4 // values.itemsize
     packed, depth = (TRANSPOSED + 2 * size) * LANES, (len(chunk) + per_word - 1) // per_word
     for word in range(depth):
@@ -197,9 +216,14 @@ def _mix(scratch: Array, values: Array, chunk: Array, later: bool) -> None:
             if per_word == 2:
                 value = pair(value, load(values, odd + column))
             store(scratch, packed + word * size + column, value)
-    for column in range(0, size, ROWS):
-        starts = (packed + column, packed + column + 1, packed + column + 2, packed + column + 3)
-        accumulate(values, scratch[TRANSPOSED + size + column], later, scratch, starts, size, scratch[SCORES], depth)
+    for column in range(0, size, ROWS if width == LANES else 2 * ROWS):
+        at, out = packed + column, scratch[TRANSPOSED + size + column]
+        if width == LANES:
+            accumulate(values, out, later, scratch, (at, at + 1, at + 2, at + 3), size, scratch[SCORES], depth)
+        else:
+            eight = (at, at + 1, at + 2, at + 3, at + 4, at + 5, at + 6, at + 7)
+            for lane in range(0, width, WIDTH):
+                accumulate_narrow(values, out[lane:], later, scratch, eight, size, scratch[SCORES, lane:], depth)
 
 
 @step

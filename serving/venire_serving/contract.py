@@ -1,11 +1,13 @@
 """What every engine takes and returns. Importing this loads no torch."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol, TypedDict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 
 Precision = Literal["auto", "float32", "bfloat16", "int8"]
-AbsenceKind = Literal["too_long", "red_flag", "invalid", "refused", "timeout", "outage", "error"]
+AbsenceKind = Literal["too_long", "red_flag", "invalid", "truncated", "refused", "timeout", "outage", "error"]
 PASSING = ("timeout", "outage", "error")  # absences that asking again later may mend
+Schema = Mapping[str, Any]
+Stream = Callable[[int, str], None]  # is told which write grew, and by what text
 
 
 class ModelError(Exception):
@@ -37,6 +39,7 @@ class Reading(NamedTuple):
     probabilities: Sequence[float]
     mass: float = 1.0
     hard: bool = False  # the model named an option and gave no probabilities
+    tokens_in: int = 0
 
     @classmethod
     def of(cls, masses: Sequence[float]) -> "Reading | Absence":
@@ -55,17 +58,49 @@ class Reading(NamedTuple):
         return Absence("invalid", f"the reply is not an option: {reply[:300]!r}")
 
 
+class Sampling(NamedTuple):
+    max_tokens: int = 4096  # of the reply; less is used where the context holds less
+    temperature: float = 0.0
+    top_p: float = 1.0
+    seed: int = 0
+    thinking_tokens: int = 0  # for a model that thinks, before and beside `max_tokens`
+    echo_penalty: float = 0.0  # off the logit of a token with which a string would open as an earlier one did
+
+
+class Write(NamedTuple):
+    """A prompt, and the JSON Schema, if any, that the reply must meet."""
+
+    messages: list[Message]
+    schema: Schema | None = None
+    sampling: Sampling = Sampling()
+
+
+class Writing(NamedTuple):
+    text: str
+    ending: Literal["stop", "length"] = "stop"
+    tokens_in: int = 0
+    tokens_out: int = 0  # thinking included
+    seconds: float = 0  # an engine's time, shared out among the calls that it ran together
+    capped: tuple[str, ...] = ()  # the strings of the reply that ran into their cap
+    thinking: str = ""
+
+
 class Absence(NamedTuple):
-    """Why a read has no result."""
+    """Why a read or a write has no result."""
 
     kind: AbsenceKind
     detail: str
 
 
 Outcome = Reading | Absence
+Written = Writing | Absence
 
 
 class Engine(Protocol):
     async def read(self, reads: Sequence[Read]) -> list[Outcome]:
         """One outcome for each read, in order. Cancelling the call drops the work that remains."""
+        ...
+
+    async def write(self, writes: Sequence[Write], stream: Stream | None = None) -> list[Written]:
+        """The same for writes. `stream` is called on the caller's event loop, with whole characters."""
         ...

@@ -87,7 +87,7 @@ def test_a_large_gemma_scale_keeps_its_one_in_bfloat16():
 def test_an_unshared_prompt_that_fails_fails_alone(monkeypatch):
     engine = engine_of("recurrent hybrid")
     run = engine.runner.run_alone
-    monkeypatch.setattr(engine.runner, "run_alone", lambda p: run(p) if len(p.tokens) < 9 else torch.empty(-1))
+    monkeypatch.setattr(engine.runner, "run_alone", lambda p, _: run(p) if len(p.tokens) < 9 else torch.empty(-1))
     failed, fine = asyncio.run(engine.read([read("a" * 9), read("a")]))
     assert (failed.kind, sum(fine.probabilities)) == ("error", pytest.approx(1))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import orjson
 
 from venire.errors import SetupError
-from venire_serving.contract import Reading
+from venire.jury.verdict import Vote
 
 FORMAT = 1
 
@@ -39,11 +39,11 @@ class Ballots:
                 raise SetupError("The same job is running in another process.") from error
             raise SetupError(f"The stored votes in {path} cannot be used ({error}); delete that file.") from error
 
-    def load(self, seat: str, first: int, last: int) -> dict[int, Reading]:
+    def load(self, seat: str, first: int, last: int) -> dict[int, Vote]:
         query = "SELECT case_number, vote FROM ballots WHERE seat = ? AND case_number BETWEEN ? AND ?"
-        return {case: Reading(*orjson.loads(vote)) for case, vote in self._database.execute(query, (seat, first, last))}
+        return {case: Vote(*orjson.loads(vote)) for case, vote in self._database.execute(query, (seat, first, last))}
 
-    def save(self, seat: str, votes: Iterable[tuple[int, Reading]]) -> None:
+    def save(self, seat: str, votes: Iterable[tuple[int, Vote]]) -> None:
         with self._database:
             rows = [(seat, case, orjson.dumps(tuple(vote))) for case, vote in votes]
             self._database.executemany("INSERT OR REPLACE INTO ballots VALUES (?, ?, ?)", rows)

@@ -64,7 +64,8 @@ class Job:
                     waves.ballots.drop([juror.name for juror in jurors if juror.facts.revision is None])
         counts = sum((voter.counts for voter in sitting.voters), Counter[str]())
         return replace(
-            summary, reads=counts["reads"], lean_reads=counts["lean_reads"], resumed=counts["resumed"],
+            summary, reads=counts["reads"], lean_reads=counts["lean_reads"], writes=counts["writes"],
+            resumed=counts["resumed"],
             seconds=time.perf_counter() - started - load_seconds, load_seconds=load_seconds,
             output=str(self._output), manifest=str(manifest.path_beside(self._output)),
         )  # fmt: skip
@@ -85,6 +86,7 @@ class Job:
         charge = self._sitting.charge
         columns = ["id", "question", "status", "verdict", "reason", *(["gold"] if self._sitting.columns.gold else [])]
         columns += [*(f"probabilities.{option}" for option in charge.form.options), "votes", "absences", "hard"]
+        columns += ["reasons"] if charge.reasoned else []
         columns += ["fake"] if any(juror.fake for juror in charge.jurors) else []
         with writing.replacing(manifest.path_beside(self._output)) as beside:
             with writing.replacing(self._output) as file:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from venire import blocking
-from venire.config import CouncilConfig, SeatConfig, parse
+from venire.config import CouncilConfig, SeatConfig, SeatLike, listed, parse
 from venire.dispatch import seat_all
 from venire.errors import InputError
 from venire.jury.job import Job, Watcher
@@ -20,7 +20,6 @@ from venire.tables.reading import from_items, open_table
 from venire_serving.contract import Precision
 
 Items = Iterable[str | Mapping[str, Any]]
-SeatLike = str | Mapping[str, Any] | SeatConfig
 
 
 class Jury:
@@ -46,14 +45,17 @@ class Jury:
         lenses: Sequence[str] = (),
         precision: Precision | None = None,
         all_seats: bool = False,
+        reason: bool = False,
     ) -> None:
         questions, form = check_questions(question), Form.of(options, score, pairwise, rank)
         council = config if isinstance(config, CouncilConfig) else CouncilConfig.load(config)
-        chosen = council.voters(_listed(seats))
-        varied = [variant for seat in chosen for variant in _variants(seat, _listed(lenses), precision)]
+        chosen = council.voters(listed(seats))
+        varied = [variant for seat in chosen for variant in _variants(seat, listed(lenses), precision)]
         self._turn = threading.Lock()  # open seats belong to one event loop, and each blocking call has its own
-        evidence = None if evidence is None else _listed(evidence)
-        self.charge = Charge(seat_all(varied, council.egress), questions, form, instructions, evidence, gold, all_seats)
+        evidence = None if evidence is None else listed(evidence)
+        self.charge = Charge(
+            seat_all(varied, council.egress), questions, form, instructions, evidence, gold, all_seats, reason
+        )
 
     async def avote(self, items: Items) -> list[Verdict]:
         """A verdict for each item and question, in order. An item is a text, or a mapping of columns."""
@@ -90,11 +92,7 @@ class Jury:
         return Sitting(self.charge, open_table(Path(path)))
 
 
-def _listed(given: Sequence[Any]) -> list[Any]:
-    return [given] if isinstance(given, str) else list(given)
-
-
 def _variants(seat: SeatConfig, lenses: list[str], precision: Precision | None) -> list[SeatConfig]:
-    given = {**dict(seat), "precision": precision or seat.precision}
+    given = dict(seat.at(precision))
     lensed = [{**given, "lens": lens, "name": seat.name and f"{seat.name}#{at}"} for at, lens in enumerate(lenses, 1)]
     return [parse(SeatConfig, settings, seat.id) for settings in lensed or [given]]

@@ -37,6 +37,7 @@ def describe(sitting: Sitting, source: Path, source_digest: str) -> dict[str, An
         "questions": charge.questions,
         "form": {"kind": charge.form.kind, "options": charge.form.options},
         "prompts": [sitting.prompt.read(bodies[0], question, None).messages for question in charge.questions],
+        "reason": sitting.prompt.for_reason(bodies[0], charge.questions[0], None) if charge.reasoned else None,
         "seats": [_seat(juror) for juror in charge.jurors],
         "pool": {"bound": BOUND, "least_mass": LEAST_MASS, "all_seats": charge.all_seats},
     }

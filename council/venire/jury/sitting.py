@@ -1,11 +1,11 @@
 """What a jury is to do, and one sitting of it over one table."""
 
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from venire.dispatch import Juror
+from venire.dispatch import Juror, seated
 from venire.jury import columns
 from venire.jury.questions import Form
 from venire.jury.voter import Case, Leans, Voter
@@ -25,6 +25,7 @@ class Charge:
     evidence: Sequence[str] | None
     gold: str | None
     all_seats: bool
+    reasoned: bool
     leans: Leans = field(default_factory=dict)
 
 
@@ -34,7 +35,7 @@ class Sitting:
         outside = [juror.name for juror in charge.jurors if juror.outside]
         self.columns = columns.choose(table, charge.form, charge.evidence, charge.gold, outside)
         self.prompt = VotePrompt(charge.form, self.columns.evidence, charge.instructions)
-        self.voters = [Voter(juror, charge.form, self.prompt, charge.leans) for juror in charge.jurors]
+        self.voters = [Voter(juror, charge.form, self.prompt, charge.leans, charge.reasoned) for juror in charge.jurors]
 
     def items(self) -> Iterator[columns.Item]:
         return self.columns.items(self.table)
@@ -47,14 +48,17 @@ class Sitting:
                 continue
             bodies = self.prompt.bodies(item.evidence)
             for voter in self.voters:
-                for read in voter.reads([Case(0, bodies, question) for question in self.charge.questions]):
-                    yield {"id": item.id, "seat": voter.juror.name, "messages": read.messages, "options": read.options}
+                for question in self.charge.questions:
+                    for messages in voter.first_messages(Case(0, bodies, question)):
+                        yield {
+                            "id": item.id,
+                            "seat": voter.juror.name,
+                            "messages": messages,
+                            "options": self.prompt.replies,
+                        }
 
     @asynccontextmanager
     async def seated(self) -> AsyncIterator[Waves]:
         charge = self.charge
-        async with AsyncExitStack() as stack:
-            # A wrong URL or key should show before minutes go into loading weights.
-            for juror in sorted(charge.jurors, key=lambda juror: juror.config.provider == "local"):
-                await stack.enter_async_context(juror)
+        async with seated(charge.jurors):
             yield Waves(self.voters, charge.form, charge.questions, self.prompt, charge.all_seats)

@@ -26,6 +26,7 @@ class Summary:
     fake: bool
     reads: int = 0
     lean_reads: int = 0
+    writes: int = 0
     resumed: int = 0  # votes taken from an earlier run of the job
     seconds: float = 0
     load_seconds: float = 0

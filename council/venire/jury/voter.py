@@ -3,15 +3,18 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from venire.blocking import together
 from venire.dispatch import LEAST_MASS, Juror
 from venire.jury.pool import Floats, borda, logs, softmax
 from venire.jury.questions import Form
+from venire.jury.verdict import Vote
+from venire.papers.reasons import Reason, is_quote, reason
 from venire.prompts.votes import VotePrompt
-from venire_serving.contract import Absence, Outcome, Read, Reading
+from venire_serving.contract import Absence, Message, Outcome, Read, Reading
 
 Leans = dict[tuple[str, str], Floats]  # by seat and neutral prompt
 
@@ -22,29 +25,70 @@ class Case(NamedTuple):
     number: int
     bodies: list[str]
     question: str
+    evidence: Sequence[str] = ()
 
 
 class Voter:
-    def __init__(self, juror: Juror, form: Form, prompt: VotePrompt, leans: Leans) -> None:
+    def __init__(self, juror: Juror, form: Form, prompt: VotePrompt, leans: Leans, reasoned: bool) -> None:
         self.juror = juror
         self.counts: Counter[str] = Counter()
-        self._form, self._prompt, self._leans = form, prompt, leans
+        self._form, self._prompt, self._leans, self._reasoned = form, prompt, leans, reasoned
         self._neutral = [] if form.compares else prompt.neutral_bodies()
         self._measuring = asyncio.Lock()
+
+    def first_messages(self, case: Case) -> list[list[Message]]:
+        """What the seat is sent first: each read's prompt, or where it gives reasons, each reason's."""
+        if self._reasoned:
+            return [self._prompt.for_reason(body, case.question, self.juror.config.lens) for body in case.bodies]
+        return [read.messages for read in self.reads([case])]
 
     def reads(self, cases: Sequence[Case]) -> list[Read]:
         lens, read = self.juror.config.lens, self._prompt.read
         return [read(body, case.question, lens) for case in cases for body in case.bodies]
 
-    async def vote(self, cases: Sequence[Case]) -> list[Outcome]:
-        outcomes = await self._read(self.reads(cases), LEAST_MASS)
-        self.counts["reads"] += len(outcomes)
+    async def vote(self, cases: Sequence[Case]) -> list[Vote | Absence]:
+        reads, size = self.reads(cases), len(self._form.pairs) if self._form.compares else 1
+        reasons = await self._reasons(cases) if self._reasoned else []
+        outcomes = await (self._read_after(reasons, reads) if reasons else self._read(reads, LEAST_MASS))
+        self.counts["reads"] += len(outcomes) - sum(isinstance(reason, Absence) for reason in reasons)
         if self._form.compares:
-            size = len(self._form.pairs)
-            return [self._compare(outcomes[start : start + size]) for start in range(0, len(outcomes), size)]
-        if not self.juror.fake:  # a script means what it says
+            outcomes = [self._compare(outcomes[start : start + size]) for start in range(0, len(outcomes), size)]
+        elif not self.juror.fake:  # a script means what it says
             await self._correct(cases, outcomes)
-        return outcomes
+        return [
+            Vote(one.probabilities, one.mass, one.hard, self._noted(reasons[at * size : (at + 1) * size]) if reasons else ())
+            if isinstance(one, Reading) else one
+            for at, one in enumerate(outcomes)
+        ]  # fmt: skip
+
+    async def _reasons(self, cases: Sequence[Case]) -> list[Reason | Absence]:
+        """One for each read. They are written greedily, so that a vote is the same each time."""
+
+        async def write(case: Case, body: str, paper: type[Reason]) -> Reason | Absence:
+            messages = self._prompt.for_reason(body, case.question, self.juror.config.lens)
+            written = await self.juror.fill(paper, messages, seed=None, record=lambda _: self.counts.update(["writes"]))
+            if isinstance(written, Reason) and not is_quote(written.quote, case.evidence):
+                return Absence("red_flag", f"its quote is not in the evidence: {written.quote[:300]!r}")
+            return written
+
+        papers = {texts: reason(texts) for texts in {tuple(case.evidence) for case in cases}}
+        reasons = await together(
+            write(case, body, papers[tuple(case.evidence)]) for case in cases for body in case.bodies
+        )
+        self.juror.give_up_if_gone(reasons)
+        return reasons
+
+    async def _read_after(self, reasons: list[Reason | Absence], reads: list[Read]) -> list[Outcome]:
+        given = [(read, one) for read, one in zip(reads, reasons, strict=True) if isinstance(one, Reason)]
+        following = [self._prompt.after_reason(read, one.quote, one.reason) for read, one in given]
+        outcomes = iter(await self._read(following, LEAST_MASS) if following else ())
+        return [one if isinstance(one, Absence) else next(outcomes) for one in reasons]
+
+    def _noted(self, reasons: list[Reason | Absence]) -> list[dict[str, Any]]:
+        noted = [one.model_dump() for one in reasons if isinstance(one, Reason)]
+        for note, pair in zip(noted, self._form.pairs if self._form.compares else (), strict=False):
+            note["options"] = [self._form.options[at] for at in pair]  # as A and B
+        return noted
 
     async def _read(self, reads: list[Read], least_mass: float) -> list[Outcome]:
         """Adds up the replies that stand for the same option."""

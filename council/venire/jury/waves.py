@@ -11,10 +11,10 @@ from venire.jury.ballots import Ballots
 from venire.jury.columns import Item
 from venire.jury.pool import Pool
 from venire.jury.questions import Form
-from venire.jury.verdict import Verdict
+from venire.jury.verdict import Verdict, Vote
 from venire.jury.voter import Case, Voter
 from venire.prompts.votes import VotePrompt
-from venire_serving.contract import Outcome, Reading
+from venire_serving.contract import Absence
 
 FIRST_BATCH, LARGEST_BATCH = 8, 256  # reads a seat; the first are small so that verdicts come soon
 BATCH_CHARACTERS = 32_000  # of distinct evidence, which bounds the work that a kill can lose
@@ -83,7 +83,7 @@ class Waves:
                 verdict.fake = self._fake
                 judged.append((item.number, verdict))
                 if bodies:
-                    cases.append(Case(number, bodies, question))
+                    cases.append(Case(number, bodies, question, item.evidence))
                     verdicts.append(verdict)
         if cases:
             self._conclude(await self._poll(cases, verdicts), verdicts)
@@ -103,9 +103,9 @@ class Waves:
                 break
         return pool
 
-    async def _ask(self, voter: Voter, cases: list[Case]) -> list[Outcome]:
+    async def _ask(self, voter: Voter, cases: list[Case]) -> list[Vote | Absence]:
         name = voter.juror.name
-        known: dict[int, Outcome] = {}
+        known: dict[int, Vote | Absence] = {}
         if self.ballots:
             known.update(self.ballots.load(name, cases[0].number, cases[-1].number))
         new = [case for case in cases if case.number not in known]
@@ -113,17 +113,19 @@ class Waves:
         if new:
             votes = dict(zip([case.number for case in new], await voter.vote(new), strict=True))
             if self.ballots:
-                self.ballots.save(name, [(case, vote) for case, vote in votes.items() if isinstance(vote, Reading)])
+                self.ballots.save(name, [(case, vote) for case, vote in votes.items() if isinstance(vote, Vote)])
             known.update(votes)
         return [known[case.number] for case in cases]
 
-    def _count(self, voter: Voter, outcomes: dict[int, Outcome], pool: Pool, verdicts: list[Verdict]) -> None:
+    def _count(self, voter: Voter, outcomes: dict[int, Vote | Absence], pool: Pool, verdicts: list[Verdict]) -> None:
         name, options = voter.juror.name, self._form.options
         voted, shares = [], []
         for at, outcome in outcomes.items():
-            if isinstance(outcome, Reading):
+            if isinstance(outcome, Vote):
                 voted.append(at)
                 shares.append(outcome.probabilities)
+                if outcome.reasons:
+                    verdicts[at].reasons[name] = list(outcome.reasons)
                 if outcome.hard:
                     verdicts[at].hard.append(name)
             else:

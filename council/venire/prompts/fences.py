@@ -18,3 +18,8 @@ def quoted(text: str) -> str:
         return f'"{text}"'
     fence = '"' * max(3, 1 + max(map(len, _QUOTES.findall(text))))
     return f"{fence}\n{text}\n{fence}"
+
+
+def fenced(text: str, marker: str) -> str:
+    """The text, between two lines that hold a marker which its author could not know."""
+    return f"[start {marker}]\n{text}\n[end {marker}]"

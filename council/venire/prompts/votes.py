@@ -9,9 +9,13 @@ from collections.abc import Sequence
 
 from venire.jury.questions import Form
 from venire.prompts.fences import plain, quoted
-from venire_serving.contract import Read
+from venire_serving.contract import Message, Read
 
 LONG = 200  # characters
+ASK_REASON = (
+    "First reply as JSON. In quote, copy the one sentence above that matters most to the question. "
+    "In reason, say in one sentence what it shows."
+)
 
 # Stand-ins for evidence. What a seat answers on these is its lean, not its judgement.
 BLANKS = ("N/A", "", "...", "Something.")
@@ -46,7 +50,7 @@ class VotePrompt:
         answers = {"yes", "no"} <= set(map(str.casefold, self._labels))
         self._categories = form.kind == "options" and len(self._labels) > 2 and not answers
         parts = _parts(self._labels)
-        self._replies = (*self._labels, *parts)
+        self.replies = (*self._labels, *parts)
         self.owners = [*range(len(self._labels)), *parts.values()]  # for each reply, the option that it stands for
 
     def bodies(self, texts: Sequence[str]) -> list[str]:
@@ -65,7 +69,16 @@ class VotePrompt:
             opening = f"Question: {plain(question)}\nCategory:"
         else:
             request, opening = f"{request}\n\n{plain(question)}", "Answer: Option" if self._form.compares else "Answer:"
-        return Read([{"role": "user", "content": request}, {"role": "assistant", "content": opening}], self._replies)
+        return Read([{"role": "user", "content": request}, {"role": "assistant", "content": opening}], self.replies)
+
+    def for_reason(self, body: str, question: str, lens: str | None) -> list[Message]:
+        parts = [body, plain(lens.strip()) if lens else "", plain(question), ASK_REASON]
+        return [{"role": "user", "content": "\n\n".join(filter(None, parts))}]
+
+    def after_reason(self, read: Read, quote: str, reason: str) -> Read:
+        """The seat's reply now opens with its reason, on one line, so that it cannot answer for itself."""
+        opening = f"The text says {quoted(quote)} {' '.join(plain(reason).split())}\n{read.opening}"
+        return Read([*read.messages[:-1], {"role": "assistant", "content": opening}], read.options)
 
     def neutral_bodies(self) -> list[list[str]]:
         """Three groups of bodies that favour no answer; the last has each option once as the evidence."""

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from venire.config import SeatConfig
 from venire.errors import SetupError, nearest
-from venire_serving.contract import Outcome, Read
+from venire_serving.contract import Outcome, Read, Write, Written
 
 GROUP = "venire.providers"
 BUILT_IN = {
@@ -35,6 +35,10 @@ class Seat(Protocol):
 
     async def read(self, reads: Sequence[Read]) -> list[Outcome]:
         """One `Reading` or `Absence` for each read, in order."""
+        ...
+
+    async def write(self, writes: Sequence[Write]) -> list[Written]:
+        """One `Writing` or `Absence` for each write, in order. The text is checked against its schema later."""
         ...
 
     async def close(self) -> None:

@@ -9,7 +9,7 @@ from venire.config import SeatConfig
 from venire.errors import SetupError
 from venire.seats import SeatFacts
 from venire_serving import hub
-from venire_serving.contract import Engine, ModelError, Outcome, Read
+from venire_serving.contract import Engine, ModelError, Outcome, Read, Write, Written
 
 # Seats that differ only in their lens share one engine, and so one prefix tree.
 _engines: WeakValueDictionary[tuple[hub.Checkpoint, str], Engine] = WeakValueDictionary()
@@ -50,6 +50,9 @@ class LocalSeat:
 
     async def read(self, reads: Sequence[Read]) -> list[Outcome]:
         return await self.engine.read(reads)
+
+    async def write(self, writes: Sequence[Write]) -> list[Written]:
+        return await self.engine.write(writes)
 
     async def close(self) -> None:
         """The model stays loaded for as long as the seat lives."""

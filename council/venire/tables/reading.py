@@ -54,6 +54,13 @@ def read_text(path: Path) -> str:
     return text
 
 
+def read_json(path: Path, hint: str = "") -> Any:
+    try:
+        return json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}){hint}.") from error
+
+
 @contextmanager
 def _open_text(path: Path) -> Iterator[TextIO]:
     try:
@@ -110,10 +117,7 @@ def _jsonl(path: Path) -> Table:
 
 
 def _json(path: Path) -> Table:
-    try:
-        items = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON ({error}); one object a line belongs in a .jsonl file.") from error
+    items = read_json(path, "; one object a line belongs in a .jsonl file")
     if not isinstance(items, list):
         raise InputError(f"{path} must hold a list of rows, and holds a single {type(items).__name__}.")
     return from_items(items, str(path))

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from transformers import AttentionInterface
 
+from venire_kernels import tape
+from venire_kernels.scatter import scatter
 from venire_kernels.tree_attention import Scoring, TreeLayout, tree_attention
 
 NAME = "venire_tree"
@@ -27,10 +29,16 @@ class Pool:
         self, layer: torch.nn.Module, slots: torch.Tensor, key: torch.Tensor, value: torch.Tensor
     ) -> torch.Tensor:
         if layer not in self.layers:
-            self.layers[layer] = key.new_empty(2, key.shape[0], self.capacity, key.shape[2])
-        self.layers[layer][0].index_copy_(1, slots, key)
-        self.layers[layer][1].index_copy_(1, slots, value)
+            self.layers[layer] = key.new_empty(2, key.shape[1], self.capacity, key.shape[2])
+        scatter(self.layers[layer], slots, key, value)
         return self.layers[layer]
+
+    def resize(self, capacity: int) -> None:
+        """A layer at a time, so that two whole pools never stand side by side."""
+        kept, self.capacity = min(capacity, self.capacity), capacity
+        for layer, old in self.layers.items():
+            self.layers[layer] = old.new_empty(*old.shape[:2], capacity, old.shape[3])
+            self.layers[layer][:, :, :kept] = old[:, :, :kept]
 
     def bytes_per_token(self) -> int:
         return sum(layer.nbytes for layer in self.layers.values()) // self.capacity
@@ -60,13 +68,23 @@ def _attend(
         given.get("scaling") or query.shape[-1] ** -0.5, given.get("sliding_window"), given.get("softcap")
     )
     now.scorings.append(scoring)
-    keys, values = now.pool.write(layer, now.slots, key[0], value[0])
-    query = query[0].transpose(0, 1)
-    if layer not in now.last_layer:
-        return tree_attention(query, keys, values, now.layout, scoring)[None], None
-    output = query.new_zeros(query.shape)
-    output[now.rows] = tree_attention(query[now.rows], keys, values, now.layout.only(now.rows.cpu().numpy()), scoring)
+    query, key, value = (part[0].transpose(0, 1) for part in (query, key, value))
+    output = query.new_zeros(query.shape) if layer in now.last_layer else query.new_empty(query.shape)
+    tape.call(_attend_now, now, layer, scoring, query, key, value, output)
     return output[None], None
+
+
+def _attend_now(
+    now: Pass, layer: torch.nn.Module, scoring: Scoring, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor,
+    output: torch.Tensor,
+) -> None:  # fmt: skip
+    """The part that changes from step to step, and so is run again in full when a tape is played."""
+    pool = now.pool.write(layer, now.slots, key, value)
+    if layer in now.last_layer:
+        read = now.layout.only(now.rows.cpu().numpy())
+        output[now.rows] = tree_attention(query[now.rows], pool[0], pool[1], read, scoring)
+    else:
+        tree_attention(query, pool[0], pool[1], now.layout, scoring, output)
 
 
 AttentionInterface.register(NAME, _attend)

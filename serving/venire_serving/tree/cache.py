@@ -24,6 +24,12 @@ class PrefixCache:
         self._now = 0
         self._last: tuple[Array, Array] = (np.empty(0, np.int32), np.empty(0, np.int32))
 
+    def grow(self, capacity: int) -> None:
+        more = capacity - self.capacity
+        self._free[:0] = reversed(range(self.capacity, capacity))
+        self._used = np.concatenate([self._used, np.full(more, self._never)])
+        self._depth, self.capacity = np.pad(self._depth, (0, more)), capacity
+
     def tick(self) -> None:
         """Starts a step. What is matched or added from now on stays until the next one."""
         self._now += 1

@@ -1,5 +1,8 @@
 """Runs a model on a step, or on one prompt alone when it cannot share a tree."""
 
+from dataclasses import dataclass, field
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -8,10 +11,21 @@ from transformers import PreTrainedModel
 from venire_kernels.linear import linear
 from venire_kernels.tree_attention import Scoring
 from venire_serving.tree import attention, fusion
+from venire_serving.tree.cache import common_length
 from venire_serving.tree.scheduler import Probe, Scheduler, Step
+from venire_serving.tree.taped import Tapes
 
 ATTENTION_LAYERS = {"attention", "full_attention", "sliding_attention"}
+CACHE_NAMES = {"cache", "past_key_values", "cache_params"}
 UNLIMITED = 2**31
+
+
+@dataclass
+class Past:
+    """What a reply that cannot share the tree has fed to the model so far."""
+
+    tokens: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    cache: dict[str, Any] = field(default_factory=dict)
 
 
 class Head(nn.Module):
@@ -25,8 +39,9 @@ class Head(nn.Module):
 
     def forward(self, hidden: Tensor) -> Tensor:
         logits: Tensor = self.product(hidden).float()
-        bias = 0 if self.bias is None else self.bias[self.wanted]
-        logits[..., self.wanted] = hidden.float() @ self.weight[self.wanted].float().T + bias
+        if self.wanted:
+            bias = 0 if self.bias is None else self.bias[self.wanted]
+            logits[..., self.wanted] = hidden.float() @ self.weight[self.wanted].float().T + bias
         return logits
 
 
@@ -55,6 +70,7 @@ class Runner:
         self._pool = attention.Pool(0)
         self._last_layer: set[nn.Module] = set()
         self._pruned: list[ReadRowsOnly] = []
+        self._tapes = Tapes(self._over_tree, usable=self._head.weight.is_cpu)
         self.longest_shared = self._try_sharing()
         self.bytes_per_token = self._pool.bytes_per_token() if self.longest_shared else 1
         if self.longest_shared:
@@ -62,45 +78,75 @@ class Runner:
             self._prune(model.get_decoder().layers[self._config.num_hidden_layers - 1])
             self._try_a_token()  # so that a family that cannot run fails now, and not on every read
 
-    def run(self, step: Step, capacity: int) -> list[list[float]]:
-        """The wanted tokens' probabilities, for each of the step's probes."""
-        return self._run(step, capacity, [])
+    @property
+    def vocabulary_size(self) -> int:
+        return len(self._head.weight)
 
-    def run_alone(self, probe: Probe) -> list[float]:
+    @property
+    def stop_tokens(self) -> list[int]:
+        stops = self._model.generation_config.eos_token_id
+        return [stops] if isinstance(stops, int) else list(stops or ())
+
+    @torch.inference_mode()
+    def run(self, step: Step, capacity: int, scorings: list[Scoring] | None = None) -> list[Any]:
+        """What each of the step's probes asks for."""
+        if capacity != self._pool.capacity:
+            self._pool.resize(capacity)
+        read, places = np.unique(step.rows if step.probes else [0], return_inverse=True)
+        slots, rows = self._tensor(step.slots), self._tensor(read)
+        now = attention.Pass(
+            self._pool, slots, step.layout, rows, self._last_layer, [] if scorings is None else scorings
+        )
+        self._want(step.probes)
+        if self._tapes.take(step):
+            return self._found(self._tapes.run(step, now), step.probes, step.rows.tolist())
+        logits = self._over_tree(self._tensor(step.tokens), self._tensor(step.layout.positions), now)
+        return self._found(logits, step.probes, places.tolist())
+
+    @torch.inference_mode()
+    def run_alone(self, probe: Probe, past: Past | None = None) -> Any:
+        """With a past, the prompt goes on from it, in transformers' own cache."""
+        known = len(past.tokens) if past and common_length(past.tokens, probe.tokens[:-1]) == len(past.tokens) else 0
+        more: dict[str, Any] = {"use_cache": bool(past), **(past.cache if past and known else {})}
+        self._want([probe])
         self._model.set_attn_implementation(self._plain_attention)
         try:
-            last = self._tensor(np.array([len(probe.tokens) - 1]))
-            return self._forward(probe.tokens, last, [probe], [0])[0]
+            # Not every recurrent family can go on from its state by more than one token.
+            for piece in self._tensor(probe.tokens[known:]).split(1 if known else len(probe.tokens)):
+                logits, cache = self._forward(piece, self._tensor(np.array([len(piece) - 1])), **more)
+                more |= cache
         finally:
             if self.longest_shared:
                 self._model.set_attn_implementation(attention.NAME)
+        probe.computed += len(probe.tokens) - known
+        if past:
+            past.tokens, past.cache = probe.tokens, cache
+        return self._found(logits, [probe], [0])[0]
 
-    def _run(self, step: Step, capacity: int, scorings: list[Scoring]) -> list[list[float]]:
-        if capacity != self._pool.capacity:
-            self._pool = attention.Pool(capacity)
-        read, places = np.unique(step.rows if step.probes else [0], return_inverse=True)
-        rows = self._tensor(read)
-        now = attention.Pass(self._pool, self._tensor(step.slots), step.layout, rows, self._last_layer, scorings)
-        positions = self._tensor(step.layout.positions)[None]
-        return self._forward(
-            step.tokens, rows, step.probes, places.tolist(), position_ids=positions, **{attention.NAME: now}
-        )
+    def _over_tree(self, tokens: Tensor, positions: Tensor, now: attention.Pass) -> Tensor:
+        return self._forward(tokens, now.rows, position_ids=positions[None], use_cache=False, **{attention.NAME: now})[
+            0
+        ]
 
-    @torch.inference_mode()
-    def _forward(
-        self, tokens: np.ndarray, rows: Tensor, probes: list[Probe], places: list[int], **more: object
-    ) -> list[list[float]]:
-        self._head.wanted = sorted({token for probe in probes for token in probe.wanted})
+    def _forward(self, tokens: Tensor, rows: Tensor, **more: object) -> tuple[Tensor, dict[str, Any]]:
+        """The logits at the rows, and any cache, under the name that this family gives it."""
         for module in self._pruned:
             module.rows = rows
-        batch = self._tensor(tokens)[None]
-        logits = self._model(input_ids=batch, logits_to_keep=rows, use_cache=False, **more).logits[0]
+        output = self._model(input_ids=tokens[None], logits_to_keep=rows, **more)
+        logits = output.logits[0].float()
         if len(logits) != len(rows):  # a class that knows no logits_to_keep
             logits = logits[rows]
-        found = logits.float().softmax(-1)[:, self._head.wanted].tolist()
-        columns = {token: column for column, token in enumerate(self._head.wanted)}
+        return logits, {name: part for name, part in output.items() if name in CACHE_NAMES}
+
+    def _want(self, probes: list[Probe]) -> None:
+        self._head.wanted = sorted({token for probe in probes for token in probe.wanted})
+
+    def _found(self, logits: Tensor, probes: list[Probe], places: list[int]) -> list[Any]:
+        wanted = self._head.wanted
+        found = logits.softmax(-1)[:, wanted].tolist() if wanted else []
+        columns = {token: column for column, token in enumerate(wanted)}
         return [
-            [found[place][columns[token]] for token in probe.wanted]
+            [found[place][columns[token]] for token in probe.wanted] if probe.wanted else logits[place]
             for probe, place in zip(probes, places, strict=False)
         ]
 
@@ -127,7 +173,7 @@ class Runner:
         scheduler, scorings = Scheduler(1, 1), list[Scoring]()
         scheduler.add([Probe(np.zeros(1, np.int32), [0])])
         for step in iter(scheduler.next_step, None):
-            self._run(step, 1, scorings)
+            self.run(step, 1, scorings)
         return scorings
 
     def _unwindowed_length(self, scorings: list[Scoring], kinds: set[str]) -> int:

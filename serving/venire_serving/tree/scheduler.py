@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +17,12 @@ MOST_PROBES = 128  # in a step; each takes a row of logits as wide as the vocabu
 
 @dataclass(eq=False)
 class Probe:
-    """A request for the probabilities of some tokens after a prompt."""
+    """A request for the probabilities of some tokens after a prompt, or with none named, for all the logits."""
 
     tokens: Array  # int32
     wanted: list[int]
-    found: Future[list[float]] = field(default_factory=Future)
+    found: Future[Any] = field(default_factory=Future)
+    computed: int = 0  # tokens that were computed for its sake
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class Scheduler:
         """Sorting puts prompts next to those that they share most with."""
         self.waiting.extend(sorted(probes, key=lambda probe: probe.tokens.tobytes()))
 
+    def add_first(self, probes: list[Probe]) -> None:
+        """A reply under way needs a few tokens of each step, and waits for no prompt."""
+        self.waiting.extendleft(reversed(probes))
+
     def forget(self) -> None:
         self.cache = PrefixCache(self._capacity)
 
@@ -60,15 +66,14 @@ class Scheduler:
                 self.waiting.popleft()
                 continue
             if len(probe.tokens) > self.cache.capacity:
-                if paths:
-                    break
-                self.cache = PrefixCache(len(probe.tokens) + 2 * self.budget)
-                return self.next_step()
+                self.cache.grow(len(probe.tokens) + 2 * self.budget)
+                fresh = np.pad(fresh, (0, self.cache.capacity - len(fresh)))
             matched = self.cache.match(probe.tokens)
             slots = self.cache.extend(probe.tokens, matched, room)
             # A prompt that is cached whole still needs its last token's logits.
             new = slots[min(len(matched), len(probe.tokens) - 1) :]
-            room -= int(np.count_nonzero(~fresh[new]))
+            count = int(np.count_nonzero(~fresh[new]))
+            room, probe.computed = room - count, probe.computed + count
             fresh[new] = True
             if len(new):
                 paths.append((probe, slots))

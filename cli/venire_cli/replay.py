@@ -1,0 +1,100 @@
+"""`venire replay` and `venire report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from venire_cli import flags
+from venire_cli.terminal import say, show, show_json
+
+if TYPE_CHECKING:
+    from venire import Deliberation
+    from venire.reports.phrases import Phrases
+
+Ledger = Annotated[str, Argument(metavar="ID_OR_FILE", help="A deliberation's id, or a ledger file.")]
+
+
+def replay(ledger: Ledger, json: flags.Json = False, config: flags.UnusedConfig = None) -> None:
+    """Rebuild a deliberation from its record. No model is called."""
+    import venire
+    from venire import reports
+    from venire.reports.phrases import Phrases
+
+    run = venire.replay(ledger)
+    if json:
+        show_json({**reports.summary(run), "record": run.model_dump()})
+    else:
+        _show_rounds(run, Phrases(run))
+        show_deliberation(run)
+    _end(run)
+
+
+def report(
+    ledger: Ledger,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help=".html or .md; both are made.")
+    ] = None,
+    json: flags.Json = False,
+    config: flags.UnusedConfig = None,
+) -> None:
+    """Write a deliberation's report, as one HTML page and as Markdown."""
+    import venire
+    from venire import reports
+
+    run = venire.replay(ledger)
+    path = reports.write(run, output)
+    paths = {"report": str(path.with_suffix(".html")), "markdown": str(path.with_suffix(".md"))}
+    if json:
+        show_json({"id": run.id, **paths, "complete": run.complete})
+    else:
+        for written in paths.values():
+            show(written)
+    _end(run)
+
+
+def _end(run: "Deliberation") -> None:
+    if not run.complete:
+        say(f"{run.ledger} is cut short: it has no closing event, so it was truncated, or its run was killed.")
+        raise typer.Exit(1)
+
+
+def _show_rounds(run: "Deliberation", words: "Phrases") -> None:
+    show(f"Question: {run.question}")
+    for student in run.students:
+        show()
+        show(f"Student {student.seat}, {student.model_id}")
+        if sheet := student.opening:
+            show(f"  Position: {words.text(sheet.position)}")
+            for claim in sheet.claims:
+                show(f"  {claim.n}. {words.text(claim.text)} [{words.fate(student, claim.n)[0]}]")
+                for one in words.against(student, claim.n):
+                    marks = ", cited" * one.cited + ", only agrees" * one.only_agrees
+                    show(f"     Student {one.critic_seat} objects{marks}: {words.text(one.argument)}")
+        show(f"  {words.movement(student)}")
+        if student.revised and student.diff and student.diff.position_changed:
+            show(f"  Now: {words.text(student.revised.position)}")
+
+
+def show_deliberation(run: "Deliberation") -> None:
+    from venire.reports.phrases import Phrases
+
+    words = Phrases(run)
+    show()
+    for label in words.labels():
+        show(label)
+    if run.answer is not None:
+        show("Answer:")
+        for line in words.answer().split("\n"):
+            show(f"  {line}")
+        show(f"How sure: {words.text(run.confidence_note or '')}")
+        show(f"Dissent: {words.dissent()}")
+    for item in run.dissent:
+        show(f"  {item.source}, {item.kind}: {words.text(item.substance)}")
+    for absent in run.absences:
+        show(f"Absent: {words.absence(absent)}")
+    show()
+    show(words.debate())
+    show(words.bill())
+    show(f"Ledger: {run.ledger}")

@@ -1,0 +1,58 @@
+"""Shows deliberations on stderr as their events are recorded."""
+
+import time
+from collections import Counter
+from textwrap import shorten
+
+from venire import Event
+from venire_cli.progress import LOG_SECONDS
+from venire_cli.terminal import say
+
+TITLES = {1: "each student answers alone", 2: "blind critique", 3: "revision", 4: "the arbiter decides"}
+WIDTH = 160
+
+
+class Live:
+    """One deliberation, with a line for each thing that a seat does."""
+
+    def __init__(self) -> None:
+        self._round = 0
+
+    def __call__(self, event: Event) -> None:
+        if (round := 1 if event.event_type == "task_posed" else event.round) > self._round:
+            self._round = round
+            say(f"Round {round}: {TITLES[round]}")
+        if line := _line(event):
+            say(f"  {event.actor.replace(':', ' ', 1).capitalize()} {shorten(line, WIDTH, placeholder=' ...')}")
+
+
+def _line(event: Event) -> str | None:
+    given = event.payload
+    match event.event_type:
+        case "sheet_submitted":
+            return f"holds: {given['sheet']['position']}"
+        case "objection_raised":
+            return f"to claim {given['claim_n']} of Student {given['target_seat']}: {given['argument']}"
+        case "sheet_revised":
+            return f"now holds: {given['sheet']['position']}" if given["diff"]["position_changed"] else "stands firm"
+        case "attempt_discarded":
+            return f"gave a reply that cannot be used: {given['detail']}"
+        case "student_absent" | "arbiter_absent":
+            return f"is absent ({given['reason']}): {given['detail']}"
+        case "injection_flagged":
+            return f"is flagged for {given['kind']}: {given['excerpt']}"
+    return None
+
+
+class Counts:
+    """Many deliberations, with a line now and then."""
+
+    def __init__(self) -> None:
+        self._seen, self._due = Counter[str](), 0.0
+
+    def __call__(self, event: Event) -> None:
+        self._seen[event.event_type] += 1
+        if event.event_type == "call_made" and time.monotonic() >= self._due:
+            self._due, closed = time.monotonic() + LOG_SECONDS, self._seen["session_closed"]
+            going = f"{self._seen['task_posed'] - closed:,} in round {event.round} of 4"
+            say(f"{closed:,} finished, {going}, {self._seen['call_made']:,} calls made")

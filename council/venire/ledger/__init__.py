@@ -1,0 +1,1 @@
+"""The record of a deliberation: writing it, checking it, and rebuilding everything from it."""

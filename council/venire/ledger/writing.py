@@ -1,0 +1,71 @@
+"""Appends a deliberation's events to its file as they happen."""
+
+import os
+import secrets
+import time
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from venire import home
+from venire.errors import SetupError
+from venire.ledger.events import FORMAT, PARTS, REFERENCE, STORED_TEXT, Event, digest, link
+
+LONG = 1000  # characters; a text of this length is stored once
+
+Watcher = Callable[[Event], None]
+
+
+class Ledger:
+    def __init__(self, watch: Watcher | None = None) -> None:
+        self.id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+        self.path = home.folder("ledgers") / f"{self.id}.jsonl"
+        self.events: list[Event] = []
+        self._watch, self._hash = watch, ""
+        self._stored: dict[str, str] = {}
+
+    def add(self, kind: str, round: int, actor: str, payload: dict[str, Any], **bill: Any) -> None:
+        event = Event(
+            ts=time.time(), session_id=self.id, round=round, actor=actor, event_type=kind, payload=payload, **bill
+        )
+        self._append(event.model_copy(update={"payload": self._short(payload, event)}))
+        self.events.append(event)
+        if self._watch:
+            self._watch(event)
+
+    def _short(self, value: Any, event: Event) -> Any:
+        if isinstance(value, dict):
+            return {key: self._short(inner, event) for key, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._short(inner, event) for inner in value]
+        if not isinstance(value, str) or len(value) < LONG:
+            return value
+        if value not in self._stored:
+            payload = {"sha256": digest(value), PARTS: self._parts(value)}
+            unbilled = {"actor": "system", "tokens_in": 0, "tokens_out": 0, "cost_est": 0.0}
+            self._append(event.model_copy(update={**unbilled, "event_type": STORED_TEXT, "payload": payload}))
+            self._stored[value] = digest(value)
+        return {REFERENCE: self._stored[value]}
+
+    def _parts(self, text: str) -> list[Any]:
+        """Every prompt holds the documents, so a text is cut round those that are stored already."""
+        inner = max((known for known in self._stored if known in text), key=len, default=None) if text else None
+        if inner is None:
+            return [text] if text else []
+        first, *rest = text.split(inner)
+        reference = {REFERENCE: self._stored[inner]}
+        return [*self._parts(first), *(part for piece in rest for part in (reference, *self._parts(piece)))]
+
+    def _append(self, event: Event) -> None:
+        line = {"version": FORMAT, **dict(event)}
+        line["hash"] = link(self._hash, line)
+        try:
+            with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                file.write(orjson.dumps(line) + b"\n")
+                if event.event_type == "session_closed":
+                    file.flush()
+                    os.fsync(file.fileno())
+        except OSError as error:
+            raise SetupError(f"The ledger {self.path} cannot be written: {error.strerror}.") from error
+        self._hash = line["hash"]

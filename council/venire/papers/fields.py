@@ -1,0 +1,86 @@
+"""The kinds of field that papers are made of. Each states its grammar and its check side by side.
+
+Sizes bind the grammar only: a seat with no grammar is not thrown out for a long sentence.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, WithJsonSchema
+
+from venire_serving import schema
+from venire_serving.contract import Schema
+
+LONGEST_TEXT = 20_000  # characters
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_TEXT)]
+Note = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=LONGEST_TEXT), BeforeValidator(lambda v: v or "")
+]
+
+
+def sentences(most: int, tokens: int, openings: Sequence[str] = ()) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", "x-sentences": most, "x-opens": list(openings), "x-tokens": tokens})
+
+
+def asking_for(least: int, most: int) -> Any:
+    """The length of a list, for the grammar."""
+    return Field(json_schema_extra={"minItems": least, "maxItems": most})
+
+
+def _fraction(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("a number is needed")
+    percent = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*%\s*", value) if isinstance(value, str) else None
+    return float(percent[1]) / 100 if percent else value
+
+
+Sentence = Annotated[Text, sentences(1, 80)]
+Confidence = Annotated[float, Field(ge=0, le=1), BeforeValidator(_fraction)]
+
+
+def one_of(values: Sequence[str | int], noun: str = "") -> Any:
+    """One of these values. "claim 2", "2" and 2 are the same, if the noun is "claim"."""
+
+    def key(value: object) -> str:
+        return str(value).strip().casefold().removeprefix(noun).strip()
+
+    known = {key(value): value for value in values}
+
+    def check(value: object) -> str | int:
+        if key(value) not in known:
+            raise ValueError(f"{str(value)[:80]!r} is not one of {', '.join(map(str, values))}")
+        return known[key(value)]
+
+    kind = "integer" if all(isinstance(value, int) for value in values) else "string"
+    return Annotated[Any, AfterValidator(check), WithJsonSchema({"type": kind, "enum": list(values)})]
+
+
+def list_of(item: Any, *rules: Any) -> Any:
+    return Annotated[list[item], Field(), *rules]
+
+
+def permutation(labels: Sequence[str]) -> Any:
+    """A ranking: every label, once."""
+
+    def check(ranking: list[str]) -> list[str]:
+        if sorted(ranking) != sorted(labels):
+            raise ValueError(f"a ranking names each of {', '.join(labels)} exactly once")
+        return ranking
+
+    exactly = {"minItems": len(labels), "maxItems": len(labels), "uniqueItems": True}
+    return list_of(one_of(labels), AfterValidator(check), Field(json_schema_extra=dict(exactly)))
+
+
+def under(given: Schema) -> Any:
+    """A value that meets a user's own schema, kept as JSON text. Raises `SchemaError`."""
+    reduced = schema.reduce(given)
+
+    def check(value: object) -> str:
+        if problem := schema.violation(reduced, value):
+            raise ValueError(problem)
+        return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+    return Annotated[Any, AfterValidator(check), WithJsonSchema(reduced)]

@@ -1,0 +1,46 @@
+"""What a juror writes before its vote is read: a quote from the evidence, and a reason."""
+
+import re
+from collections.abc import Sequence
+from textwrap import wrap
+from typing import Annotated, Any
+
+from pydantic import WithJsonSchema, create_model
+
+from venire.papers.fields import Sentence, Text
+from venire.papers.parsing import Paper
+from venire_serving.markup import ZERO_WIDTH_SPACE
+from venire_serving.schema import MOST_VALUES
+
+LONGEST_PASSAGE = 240  # characters
+_BREAKS = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff01\uff1f])|\n")
+
+
+class Reason(Paper):
+    quote: Sentence
+    reason: Sentence
+
+
+def reason(evidence: Sequence[str]) -> type[Reason]:
+    """Under a grammar, the quote can only be one of the evidence's own sentences."""
+    sentences = (sentence for text in evidence for sentence in _BREAKS.split(text))
+    passages = list({passage.strip(): None for sentence in sentences for passage in wrap(sentence, LONGEST_PASSAGE)})
+    if not 0 < len(passages := list(filter(None, passages))) <= MOST_VALUES:
+        return Reason
+    quote: Any = Annotated[Text, WithJsonSchema({"type": "string", "enum": passages})]
+    return create_model("Reason", __base__=Reason, quote=quote)
+
+
+def is_quote(quote: str, evidence: Sequence[str]) -> bool:
+    """Case, spacing, the shape of quotation marks and what surrounds the quote are forgiven, and no word is."""
+    whole = _folded(quote)
+    inner = whole.strip("\"' .\u2026") or whole
+    bounded = re.compile(
+        rf"(?<![a-z0-9]){re.escape(inner)}(?![a-z0-9])" if len(inner) < LONGEST_PASSAGE / 2 else re.escape(inner)
+    )
+    return bool(inner) and any(bounded.search(_folded(text)) for text in evidence)
+
+
+def _folded(text: str) -> str:
+    straight = text.translate({0x2018: "'", 0x2019: "'", 0x201C: '"', 0x201D: '"', ord(ZERO_WIDTH_SPACE): None})
+    return " ".join(straight.casefold().split())

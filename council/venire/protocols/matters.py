@@ -1,0 +1,51 @@
+"""What a council is asked, checked before any seat is opened."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from venire.errors import InputError
+from venire.papers.quorum import grading
+from venire.prompts.quorum import Document
+from venire.tables.reading import read_text
+from venire_serving.contract import Schema
+from venire_serving.schema import SchemaError, reduce
+
+MOST_CHARACTERS, MOST_DOCUMENTS = 4_000_000, 100
+Context = str | Path | Sequence[str | Path] | Mapping[str, str]
+
+
+class Matter(NamedTuple):
+    question: str
+    documents: Sequence[Document] = ()
+    schema: Schema | None = None  # of the final answer
+
+
+def matter(question: str, context: Context = (), schema: Schema | None = None) -> Matter:
+    if not isinstance(question, str) or not question.strip():
+        raise InputError("The question is empty.")
+    documents = _documents(context)
+    for text in (question, *(part for document in documents for part in document)):
+        if re.search("[\ud800-\udfff]", text):
+            raise InputError("The question or a document is not valid Unicode text.")
+    if len(question) + sum(len(document.text) for document in documents) > MOST_CHARACTERS:
+        raise InputError(f"A question and its documents may have {MOST_CHARACTERS:,} characters in all.")
+    try:
+        if schema is not None:
+            reduce(grading(["Student 1"], schema).grammar_schema())
+    except SchemaError as error:
+        raise InputError(f"In the answer's schema, {error}.") from error
+    return Matter(question.strip(), documents, schema)
+
+
+def _documents(context: Context) -> list[Document]:
+    given = [context] if isinstance(context, str | Path) else context
+    if len(given) > MOST_DOCUMENTS:
+        raise InputError(f"A council takes up to {MOST_DOCUMENTS} documents, and was given {len(given)}.")
+    if isinstance(given, Mapping):
+        return [Document(name, text) for name, text in given.items()]
+    return [
+        Document(one.name, read_text(one)) if isinstance(one, Path) else Document(str(number), one)
+        for number, one in enumerate(given, 1)
+    ]

@@ -1,0 +1,138 @@
+"""A reply as it grows: thinking first, then text under the grammar. It is given logits, and touches no model."""
+
+import hashlib
+
+import xgrammar
+from torch import Tensor
+
+from venire_kernels.sampling import draw
+from venire_serving.contract import Sampling, Writing
+from venire_serving.vocabulary import Vocabulary
+
+LONGEST_KEY = 4  # tokens; a shorter run is a key or a number, which may well come again
+
+
+class Reply:
+    def __init__(
+        self, prompt: list[int], sampling: Sampling, vocabulary: Vocabulary, matcher: xgrammar.GrammarMatcher | None
+    ) -> None:
+        self.tokens = list(prompt)
+        self.sampling, self.matcher, self._vocabulary = sampling, matcher, vocabulary
+        self.stops = vocabulary.stops
+        self.prompt_length = self.start = len(prompt)  # `start` is where the text starts, after any thinking
+        self.likely: int | None = None  # the token that ends forced text, unless the model joins it to what follows
+        self.ending: str | None = None
+        self._closing: list[int] = []  # what would end the thinking; empty once it has ended
+        self._marker: list[int] = []
+        self._thought: list[int] = []
+        self._mask = xgrammar.allocate_token_bitmask(1, vocabulary.size)
+
+    def think(self, marker: list[int], closing: list[int]) -> None:
+        """Leaves the reply free until the model writes the marker or its thinking budget is spent."""
+        self._marker, self._closing = marker, closing
+
+    @property
+    def thinking(self) -> bool:
+        return bool(self._closing)
+
+    @property
+    def written(self) -> list[int]:
+        return [] if self.thinking else self.tokens[self.start :]
+
+    def key(self, length: int) -> int:
+        """The key of the draw that follows this many tokens."""
+        place = f"{self.sampling.seed} {length - self.prompt_length}"
+        return int.from_bytes(hashlib.blake2b(place.encode(), digest_size=8).digest())
+
+    def begin(self) -> None:
+        """Writes what the grammar forces before the model has a choice."""
+        if not self.thinking:
+            self._jump([])
+
+    def choose(self, logits: Tensor) -> int:
+        logits = logits.to("cpu", copy=True)  # two replies may have been given the same row
+        if self.matcher and not self.thinking:
+            self.matcher.fill_next_token_bitmask(self._mask)
+            xgrammar.apply_token_bitmask_inplace(logits, self._mask, vocab_size=self._vocabulary.size)
+            if self.sampling.echo_penalty:
+                logits.numpy()[self._echoes()] -= self.sampling.echo_penalty
+        return draw(logits.numpy(), self.sampling.temperature, self.sampling.top_p, self.key(len(self.tokens)))
+
+    def add(self, token: int) -> None:
+        """Adds a token, and whatever it forces."""
+        self.likely = None
+        if self.thinking:
+            self._add_thought(token)
+        elif token in self.stops:
+            self.ending = "stop"
+        else:
+            self._accept([token])
+            self._jump([token])
+
+    def writing(self, seconds: float) -> Writing:
+        vocabulary, whole = self._vocabulary, self.ending == "stop"
+        return Writing(
+            vocabulary.spell(self.written).decode(errors="replace"), "stop" if whole else "length",
+            self.prompt_length, len(self.tokens) - self.prompt_length, seconds,
+            vocabulary.capped(self.matcher, self.written) if self.matcher and whole else (),
+            vocabulary.spell(self._thought).decode(errors="replace").strip(),
+        )  # fmt: skip
+
+    def _echoes(self) -> list[int]:
+        """Small models fill a list by saying its first item again. Quotation marks part the reply into runs."""
+        runs: list[list[int]] = [[]]
+        for token in self.written:
+            runs.append([]) if b'"' in self._vocabulary.pieces[token] else runs[-1].append(token)
+        length = len(runs[-1])
+        return list({run[length] for run in runs if len(run) > max(length, LONGEST_KEY) and run[:length] == runs[-1]})
+
+    def _add_thought(self, token: int) -> None:
+        stopped = token in self.stops
+        self._thought += [] if stopped else [token]
+        closed = self._thought[-len(self._marker) :] == self._marker
+        if not (closed or stopped or len(self._thought) >= self.sampling.thinking_tokens):
+            self.tokens.append(token)
+            return
+        self._thought = self._thought[: -len(self._marker)] if closed else self._thought
+        self.tokens[self.prompt_length :] = [*self._thought, *self._closing]
+        self.start, self._closing = len(self.tokens), []
+        self._jump([])
+
+    def _jump(self, last: list[int]) -> None:
+        """Forced text is tokenised together with the token just drawn, which the model has not yet been fed."""
+        if self.matcher and (forced := self.matcher.find_jump_forward_string().encode()):
+            kept = len(self.tokens) - len(last)
+            if tokens := self._vocabulary.tokenise(self.tokens[kept - 2 : kept], self._vocabulary.spell(last) + forced):
+                self._replace(self.matcher, last, tokens)
+        count = len(self.tokens) - self.start
+        if count > self.sampling.max_tokens:
+            del self.tokens[self.start + self.sampling.max_tokens :]
+            self.ending = "length"
+        elif self.matcher and self._closed(self.matcher):
+            self.ending = "stop"
+        elif count == self.sampling.max_tokens:
+            self.ending = "length"
+
+    def _replace(self, matcher: xgrammar.GrammarMatcher, last: list[int], tokens: list[int]) -> None:
+        before = len(self.tokens) - len(last)
+        matcher.rollback(len(last))
+        del self.tokens[before:]
+        self._accept(tokens)
+        if not matcher.is_completed():
+            # The last token could have gone on into text that is not forced, so the model is left to draw it.
+            matcher.rollback(1)
+            self.likely = self.tokens.pop()
+            if len(self._vocabulary.spell(tokens[:-1])) < len(self._vocabulary.spell(last)):
+                matcher.rollback(len(tokens) - 1)  # a drawn token is never taken back
+                del self.tokens[before:]
+                self._accept(last)
+                self.likely = None
+
+    def _closed(self, matcher: xgrammar.GrammarMatcher) -> bool:
+        """A bare number is complete after each digit, and is the one value that only a stop token ends."""
+        return matcher.is_completed() and not self._vocabulary.pieces[self.tokens[-1]][-1:].isdigit()
+
+    def _accept(self, tokens: list[int]) -> None:
+        if self.matcher and not all(map(self.matcher.accept_token, tokens)):
+            raise RuntimeError("the grammar refused a token that it had allowed")
+        self.tokens += tokens
