@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests import tiny
+from tests.council.debate import Debate
 from tests.server import Server
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -40,3 +41,8 @@ def tiny_folders(tmp_path_factory):
 def server():
     with Server() as running:
         yield running
+
+
+@pytest.fixture
+def debate(server):
+    return Debate(server)

@@ -36,6 +36,7 @@ class Council:
     ) -> None:
         council = config if isinstance(config, CouncilConfig) else CouncilConfig.load(config)
         changes = {"skeptic": skeptic or council.skeptic, "shield": "strict" if strict else council.shield}
+        changes |= {"reader": None} if seats or chair else {}  # it was chosen from other seats
         members = council.seats(listed(seats)) or council.members
         chairs = council.seats([chair] if chair else []) or filter(None, [council.chairman])
         self.panel = Panel.of(

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 _aten = torch.ops.aten
@@ -42,7 +43,7 @@ class Tape(TorchDispatchMode):
         """Does the work, and returns the tensor that each `play` fills anew."""
         token = _recording.set(self)
         try:
-            with self:
+            with self, _Lists(self):
                 return work()
         finally:
             _recording.reset(token)
@@ -67,6 +68,18 @@ class Tape(TorchDispatchMode):
                 else lambda: result.copy_(operation(*args, **kwargs))
             )
         return result
+
+
+class _Lists(TorchFunctionMode):
+    """`tolist` reads values without passing the dispatcher."""
+
+    def __init__(self, tape: Tape) -> None:
+        super().__init__()
+        self._tape = tape
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self._tape.faithful &= function is not torch.Tensor.tolist
+        return function(*args, **(kwargs or {}))
 
 
 def _shares(one: torch.Tensor, other: torch.Tensor) -> bool:

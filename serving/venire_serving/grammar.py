@@ -25,13 +25,13 @@ _WIDE += "\U00010000-\U0003ffff\U00040000-\U000fffff"
 _STOPS = ".!?\u3002\uff01\uff1f"
 _INSIDE = rf'[ #-\-/->@-\[\]-~{_WIDE}]|\\["\\/t]'
 _CHARACTER = rf"(?:{_INSIDE}|[{_STOPS}]|\\[bfnr]|\\u[0-9a-cA-Ce-fE-F][0-9a-fA-F]{{3}})"
-_START = "[$0-9A-Za-z\u00c0-\u07ff\u0800-\u0fff\u1000-\u167f\u1e00-\u1fff\u3041-\ud7ff]"
-_DECIMAL = r"[0-9](?:\.[0-9]+){1,3}"
-_NOT_AN_END = (
-    rf"{_DECIMAL}|\.(?:com|org|net|io|js|py|json|yaml|csv|md)|[ (](?:e\.g|i\.e|vs|etc|Dr|Mr|Mrs|Ms|St)\."
-    r"|[ (][A-Z]\.(?:[A-Z]\.?)*"
+_LETTER = "[$A-Za-z\u00c0-\u07ff\u0800-\u0fff\u1000-\u167f\u1e00-\u1fff\u3041-\ud7ff]"
+_START = rf"(?:{_LETTER}|[0-9]+(?:[ %,]|{_LETTER})|[0-9]{{2,}}\.[0-9]|0\.[0-9])"  # "1." would be a whole sentence
+_AFTER_OPENING = (
+    rf"(?:[$0-9A-Za-z][!#-\[\]-~]{{0,16}} [!#-\[\]-~]|[{_WIDE}])"  # two words: "I think that" is no position
 )
-_END = rf'(?:[{_STOPS}]|\\"(?:{_INSIDE})+[{_STOPS}]\\"|\((?:{_INSIDE})+[{_STOPS}]\))'
+_NOT_AN_END = r"\.[a-z0-9]|[ (](?:e\.g|i\.e|vs|etc|Dr|Mr|Mrs|Ms|St)\.|[ (][A-Z]\.(?:[A-Z]\.?)*"
+_END = rf"[{_STOPS}](?:\\\"|[)\u201d])?"
 _BETWEEN = rf"{_END}(?: |\\n)|[{_STOPS[3:]}]"
 _ANY_VALUE = {"anyOf": [{"type": kind} for kind in ("object", "array", "string", "number", "boolean", "null")]}
 
@@ -170,8 +170,8 @@ class _Builder:
 def _sentences(most: int, openings: Sequence[str]) -> str:
     listing = r"|\\n|(?:\\n| )[0-9]\." if most > 1 else ""
     words = f"(?:{_INSIDE}|{_NOT_AN_END}{listing})"
-    opening = f"(?:{'|'.join(openings)})" if openings else ""
-    return f"{opening}(?:{_START}|{_DECIMAL}){words}*(?:(?:{_BETWEEN}){words}*){{0,{most - 1}}}(?:{_END})?"
+    start = f"(?:{'|'.join(openings)}){_AFTER_OPENING}" if openings else _START
+    return f"{start}{words}*(?:(?:{_BETWEEN}){words}*){{0,{most - 1}}}(?:{_END})?"
 
 
 def _pattern(pattern: str) -> str:

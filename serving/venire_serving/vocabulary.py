@@ -20,7 +20,7 @@ class Vocabulary:
     def __init__(self, chat: Chat, size: int, stops: Sequence[int]) -> None:
         self.size, self.stops, self._chat = size, list(stops), chat
         self.pieces: list[bytes] = xgrammar.TokenizerInfo.from_huggingface(
-            chat.tokenizer, vocab_size=size
+            chat.tokenizer, vocab_size=size, stop_token_ids=self.stops
         ).decoded_vocab
         for token in {*chat.control_tokens, *stops} & set(range(size)):
             self.pieces[token] = b""  # or the grammar would take "<|user|>" for text inside a string
@@ -28,6 +28,8 @@ class Vocabulary:
         self._compiler = xgrammar.GrammarCompiler(
             info, max_threads=1, cache_limit_bytes=COMPILED_BYTES, enable_dynamic_compilation=True
         )
+        self.space = self.pieces.index(b" ") if b" " in self.pieces else 0
+        self.closers = [token for token, piece in enumerate(self.pieces) if piece.startswith(b'"')]
         self._fitted = lru_cache(256)(self._fit)
         self._compiled = lru_cache(64)(self._compiler.compile_grammar)
 

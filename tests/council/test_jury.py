@@ -22,8 +22,9 @@ def one(seats, **settings):
 
 def test_the_public_names():
     assert " ".join(venire.__all__) == (
-        "Absence CouncilConfig EgressError InputError Jury Progress Read Reading Seat SeatConfig SeatFacts "
-        "SetupError Summary VenireError Verdict"
+        "Absence Council CouncilConfig Deliberation DocketSummary EgressError Event InputError Jury Progress Read "
+        "Reading Sampling Seat SeatConfig SeatFacts SetupError Summary VenireError Verdict Write Writing replay "
+        "report"
     )
 
 

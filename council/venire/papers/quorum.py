@@ -139,7 +139,12 @@ def grading(sources: Sequence[str], answer: Schema | None = None) -> type[Gradin
     item = create_model("Dissent", __base__=Dissent, source=one_of(sources, "student"), kind=one_of(KINDS))
     fields: dict[str, Any] = {} if answer is None else {"final_answer": under(answer)}
     # No dissent is null to the grammar. A model that meant to open its list on a new line would be left with "[]".
-    some = {"type": "array", "items": item.grammar_schema(), "minItems": 1, "maxItems": DISSENT_A_STUDENT * len(sources)}
+    some = {
+        "type": "array",
+        "items": item.grammar_schema(),
+        "minItems": 1,
+        "maxItems": DISSENT_A_STUDENT * len(sources),
+    }
     none = BeforeValidator(lambda given: [] if given is None else given)
     report = list_of(item, none, WithJsonSchema({"anyOf": [some, {"type": "null"}]}))
     return create_model("Grading", __base__=Grading, minority_report=report, **fields)

@@ -11,6 +11,7 @@ from venire.ledger.deliberation import Deliberation
 from venire.ledger.reading import Record
 from venire.ledger.replay import rebuild
 from venire.ledger.writing import Ledger, Watcher
+from venire.protocols.disagreement import Gauge
 from venire.protocols.matters import Matter
 from venire.protocols.panel import Panel
 from venire.protocols.quorum import quorum
@@ -23,17 +24,17 @@ async def hear(
     panel: Panel, matters: Iterable[Matter], seed: int, watch: Watcher | None
 ) -> AsyncGenerator[Deliberation]:
     """The panel's seats must be open."""
-    waiting = iter(matters)
+    waiting, gauge = iter(matters), Gauge()
     while sessions := [Session(panel, one, seed, Ledger(watch)) for one in islice(waiting, AT_ONCE)]:
-        await _together(sessions)
+        await _together(sessions, gauge)
         for session in sessions:
             yield rebuild(Record(session.ledger.events, chained=True), session.ledger.path)
 
 
-async def _together(sessions: list[Session]) -> None:
+async def _together(sessions: list[Session], gauge: Gauge) -> None:
     for session in sessions:
         session.open("quorum")
-    rounds = [quorum(session) for session in sessions]
+    rounds = [quorum(session, gauge) for session in sessions]
     try:
         while rounds:
             ended = await blocking.together(anext(one, True) for one in rounds)

@@ -7,7 +7,8 @@ from venire import blocking
 from venire.papers import quorum as papers
 from venire.papers.quorum import Sheet
 from venire.prompts.quorum import Account, Shown, student
-from venire.protocols import disagreement, wording
+from venire.protocols import wording
+from venire.protocols.disagreement import Gauge
 from venire.protocols.session import ARBITER, Session
 
 LEAST_SHEETS = 2
@@ -21,7 +22,7 @@ class Raised(NamedTuple):
     argument: str
 
 
-async def quorum(session: Session) -> AsyncIterator[None]:
+async def quorum(session: Session, gauge: Gauge) -> AsyncIterator[None]:
     """It pauses between rounds, so that many deliberations can go through each round together."""
     sheets = await _each(session.panel.students, lambda seat: _answer(session, seat))
     if len(sheets) < LEAST_SHEETS:
@@ -37,7 +38,7 @@ async def quorum(session: Session) -> AsyncIterator[None]:
     yield
     await _grade(session, sheets, against, revised)
     yield
-    await disagreement.measure(session, sheets, revised)
+    await gauge.measure(session, sheets, revised)
 
 
 async def _each(seats: Iterable[int], turn: Callable[[int], Awaitable[Result | None]]) -> dict[int, Result]:

@@ -143,10 +143,13 @@ class Phrases:
         apart = [
             f"{value:.2f} in {stage} positions" for stage, value in health["disagreement"].items() if value is not None
         ]
+        untrusted = f": {run.reader} did not pass the control pairs" if run.reader and not run.comparisons else ""
         rows = {
             "Positions changed": f"{health['positions_changed']} of {len(run.present)}. Over many deliberations, none "
             "would mean that critique does nothing, and all that students follow the herd.",
-            "Disagreement": f"{', '.join(apart)}, from 0 to 1, as read by {run.reader}" if apart else "not measured",
+            "Disagreement": f"{', '.join(apart)}, from 0 to 1, as read by {run.reader}"
+            if apart
+            else f"not measured{untrusted}",
             "Valid replies": self.percent(health["compliance_rate"]),
             "Declarations at odds with the diff": str(health["declarations_at_odds"]),
             "Fields cut at their limit": f"{health['fields_capped']} of {run.fields}" if run.fields else "not recorded",

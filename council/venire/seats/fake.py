@@ -11,23 +11,7 @@ from venire.seats import SeatFacts
 from venire_serving import schema
 from venire_serving.contract import Absence, Message, Outcome, Read, Reading, Schema, Write, Writing, Written
 
-WORDS = [
-    "amber",
-    "basalt",
-    "cedar",
-    "delta",
-    "ember",
-    "fjord",
-    "garnet",
-    "harbour",
-    "indigo",
-    "juniper",
-    "kelp",
-    "lichen",
-    "meadow",
-    "nickel",
-    "ochre",
-]
+WORDS = ("amber", "basalt", "cedar", "delta", "ember", "fjord", "garnet", "indigo", "juniper", "kelp", "lichen")
 
 
 class FakeSeat:

@@ -69,7 +69,7 @@ class Drafter:
         paths: list[Path] = []
         while queue and len(paths) <= MOST_DRAFTED:
             chance, path = heapq.heappop(queue)
-            if self._allowed(path):
+            if self._reply.allows(path):
                 paths.append(path)
                 self._guessed[path] = self._guesses(path)
                 for token, kind in self._guessed[path]:
@@ -102,12 +102,3 @@ class Drafter:
                 habits[token] = ("repeat", length, next(iter(habits), None) == token, token in habits)
                 break
         return list(habits.items())
-
-    def _allowed(self, path: Path) -> bool:
-        if path and path[-1] in self._reply.stops:
-            return False
-        if not self._reply.matcher or self._reply.thinking:
-            return True
-        accepted = next((at for at, token in enumerate(path) if not self._reply.matcher.accept_token(token)), len(path))
-        self._reply.matcher.rollback(accepted)
-        return accepted == len(path)

@@ -1,7 +1,9 @@
 """A reply as it grows: thinking first, then text under the grammar. It is given logits, and touches no model."""
 
 import hashlib
+from collections.abc import Sequence
 
+import numpy as np
 import xgrammar
 from torch import Tensor
 
@@ -9,6 +11,7 @@ from venire_kernels.sampling import draw
 from venire_serving.contract import Sampling, Writing
 from venire_serving.vocabulary import Vocabulary
 
+CLOSING_BONUS = 20.0
 LONGEST_KEY = 4  # tokens; a shorter run is a key or a number, which may well come again
 
 
@@ -18,7 +21,6 @@ class Reply:
     ) -> None:
         self.tokens = list(prompt)
         self.sampling, self.matcher, self._vocabulary = sampling, matcher, vocabulary
-        self.stops = vocabulary.stops
         self.prompt_length = self.start = len(prompt)  # `start` is where the text starts, after any thinking
         self.likely: int | None = None  # the token that ends forced text, unless the model joins it to what follows
         self.ending: str | None = None
@@ -51,19 +53,34 @@ class Reply:
 
     def choose(self, logits: Tensor) -> int:
         logits = logits.to("cpu", copy=True)  # two replies may have been given the same row
+        row = logits.numpy()
         if self.matcher and not self.thinking:
+            favourite = row.argmax()
             self.matcher.fill_next_token_bitmask(self._mask)
             xgrammar.apply_token_bitmask_inplace(logits, self._mask, vocab_size=self._vocabulary.size)
+            if row[favourite] == row[self._vocabulary.space] == -np.inf:
+                # It would go on past a sentence's end. What little is left of its wish is noise, such as ".com".
+                row[self._vocabulary.closers] += CLOSING_BONUS
             if self.sampling.echo_penalty:
-                logits.numpy()[self._echoes()] -= self.sampling.echo_penalty
-        return draw(logits.numpy(), self.sampling.temperature, self.sampling.top_p, self.key(len(self.tokens)))
+                row[self._echoes()] -= self.sampling.echo_penalty
+        return draw(row, self.sampling.temperature, self.sampling.top_p, self.key(len(self.tokens)))
+
+    def allows(self, tokens: Sequence[int]) -> bool:
+        """Whether the reply could go on with these tokens."""
+        if not all(self._vocabulary.pieces[token] for token in tokens):
+            return False
+        if not self.matcher or self.thinking:
+            return True
+        accepted = next((at for at, token in enumerate(tokens) if not self.matcher.accept_token(token)), len(tokens))
+        self.matcher.rollback(accepted)
+        return accepted == len(tokens)
 
     def add(self, token: int) -> None:
         """Adds a token, and whatever it forces."""
         self.likely = None
         if self.thinking:
             self._add_thought(token)
-        elif token in self.stops:
+        elif token in self._vocabulary.stops:
             self.ending = "stop"
         else:
             self._accept([token])
@@ -87,7 +104,7 @@ class Reply:
         return list({run[length] for run in runs if len(run) > max(length, LONGEST_KEY) and run[:length] == runs[-1]})
 
     def _add_thought(self, token: int) -> None:
-        stopped = token in self.stops
+        stopped = token in self._vocabulary.stops
         self._thought += [] if stopped else [token]
         closed = self._thought[-len(self._marker) :] == self._marker
         if not (closed or stopped or len(self._thought) >= self.sampling.thinking_tokens):

@@ -107,6 +107,8 @@ class Runner:
     def run_alone(self, probe: Probe, past: Past | None = None) -> Any:
         """With a past, the prompt goes on from it, in transformers' own cache."""
         known = len(past.tokens) if past and common_length(past.tokens, probe.tokens[:-1]) == len(past.tokens) else 0
+        if known <= self.longest_shared < len(probe.tokens):  # past here, LongRoPE turns the earlier tokens anew
+            known = 0
         more: dict[str, Any] = {"use_cache": bool(past), **(past.cache if past and known else {})}
         self._want([probe])
         self._model.set_attn_implementation(self._plain_attention)
