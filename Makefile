@@ -13,6 +13,7 @@ demo: $(READY)
 	mkdir -p build
 	$(BIN)/venire vote examples/reviews.csv -q "What is the sentiment of the review?" \
 		--options positive,negative -o build/verdicts.csv
+	$(BIN)/venire ask "Should a team of five move to a four-day week?" -o build/deliberation.html
 
 test: $(READY)
 	$(BIN)/pytest -q

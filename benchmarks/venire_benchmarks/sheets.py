@@ -93,7 +93,7 @@ async def _pass(juror: Juror, batches: list[list[Write]]) -> dict[str, float]:
 
 
 def _content(written: Writing | Absence) -> int:
-    """The characters in a valid sheet's strings. Keys, numbers and the openings that the grammar supplies are not counted."""
+    """The characters in a valid sheet's strings, less the openings that the grammar supplies."""
     try:
         sheet = Sheet.parse(written.text if isinstance(written, Writing) else "")
     except ValueError:

@@ -42,12 +42,13 @@ def ask(
 
     if (question is None) == (file is None):
         raise InputError("Give a question, or a file of them with --file, but not both.")
+    for source in [*(context or ()), *filter(None, [schema])]:
+        if output and output.exists() and source.exists() and output.samefile(source):
+            raise InputError(f"The output {output} is also an input; choose another.")
     council = Council(seat or (), chair, config=config, precision=precision, skeptic=skeptic, strict=strict)
     given: dict[str, Any] = {"context": context or (), "schema": read_json(schema) if schema else None, "seed": seed}
     say(f"Students: {', '.join(one.name + ' (outside)' * one.outside for one in council.panel.students.values())}")
     say(f"Arbiter: {council.panel.arbiter.name}{' (outside)' * council.panel.arbiter.outside}")
-    if not (config or seat or chair):
-        say("The default council's small models show the mechanics. They do not give good advice.")
     if file:
         summary = council.ask_file(file, output, **given, watch=rounds.Counts(), fresh=fresh)
         show_json(asdict(summary)) if json else _show_docket(summary)
@@ -72,9 +73,7 @@ def _show_docket(summary: "DocketSummary") -> None:
                 show(f"  {line}")
         show()
     resumed = f", {summary.resumed:,} resumed" if summary.resumed else ""
-    show(
-        f"{summary.answered:,} answered, {summary.failed:,} failed{resumed}{f': {summary.output}' * bool(summary.output)}"
-    )
-    show(
-        f"{summary.calls:,} calls, {summary.invalid_calls:,} invalid, {summary.absences:,} absences, {summary.seconds:.1f} s"
-    )
+    saved = f": {summary.output}" if summary.output else ""
+    show(f"{summary.answered:,} answered, {summary.failed:,} failed{resumed}{saved}")
+    calls = f"{summary.calls:,} calls in {summary.seconds:.1f} s"
+    show(f"{calls}: {summary.invalid_calls:,} invalid, {summary.absences:,} absences")

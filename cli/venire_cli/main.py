@@ -27,7 +27,7 @@ app.add_typer(bench.app, name="bench")
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    # torch and transformers make millions of lasting objects; searching them for cycles, or freeing them, costs seconds.
+    # torch and transformers make millions of lasting objects; searching or freeing them costs seconds.
     gc.set_threshold(50_000)
     status: list[int] = []
     atexit.register(_leave, status)  # registered first, so it runs last

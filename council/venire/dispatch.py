@@ -1,4 +1,4 @@
-"""The only road to a seat: the egress rule, retries, the one repair, and the turning of every failure into an absence."""
+"""The only road to a seat: the egress rule, retries, the one repair, and an absence for every failure."""
 
 import asyncio
 import random

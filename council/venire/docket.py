@@ -3,10 +3,10 @@
 import hashlib
 import time
 from collections.abc import Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import orjson
 
@@ -15,13 +15,16 @@ from venire.dispatch import seated
 from venire.errors import InputError, SetupError
 from venire.jury.columns import text_of
 from venire.jury.questions import folded
+from venire.ledger.deliberation import Deliberation
+from venire.ledger.events import Event
 from venire.ledger.replay import replay
 from venire.ledger.writing import Watcher
 from venire.protocols import hearing
-from venire.protocols.matters import Matter, matter
+from venire.protocols.matters import Matter, matter, within_limit
 from venire.protocols.panel import Panel
 from venire.tables import writing
 from venire.tables.reading import Table, from_items, open_table, read_text
+from venire_serving.contract import PASSING, Absence
 
 FORMAT = 1
 COLUMNS = ["item", "question", "answer", "confidence_note", "dissent", "labels", "failed_reason", "id", "report"]
@@ -57,28 +60,39 @@ class Docket:
     ) -> DocketSummary:
         async with seated(panel.everyone):
             started, progress = time.perf_counter(), self._progress_file(panel, given)
-            rows = {} if fresh else _finished(progress)
-            resumed = len(rows)
+            kept = {} if fresh else _finished(progress)
+            rows = {at: reports.summary(run, reports.write(run)) for at, run in kept.items()}
             todo = {at: entry.matter for at, entry in enumerate(self._entries) if entry.matter and at not in rows}
-            places = iter(todo)
-            async with aclosing(hearing.hear(panel, todo.values(), seed, watch)) as runs:
+            opened, heard, mendable = iter(todo), iter(todo), False
+
+            def note(event: Event) -> None:
+                if event.event_type == "task_posed":
+                    _remember(progress, next(opened), event.session_id)
+                if watch:
+                    watch(event)
+
+            async with aclosing(hearing.hear(panel, todo.values(), seed, note)) as runs:
                 async for run in runs:
-                    rows[at := next(places)] = reports.summary(run, reports.write(run))
-                    _remember(progress, at, run.id if run.answer is not None else None)
+                    rows[next(heard)], mendable = reports.summary(run, reports.write(run)), mendable or not _stands(run)
+                    for juror in panel.everyone:
+                        missed = [
+                            Absence(cast(Any, a.reason), a.detail) for a in run.absences if a.model_id == juror.name
+                        ]
+                        juror.give_up_if_gone(missed)
+        summary = self._finish(rows, len(kept), time.perf_counter() - started)
+        if not mendable:
+            progress.unlink(missing_ok=True)
+        return summary
+
+    def _finish(self, rows: dict[int, dict[str, Any]], resumed: int, seconds: float) -> DocketSummary:
         ordered = [
             {"item": entry.item, **rows.get(at, {"answer": None, "failed_reason": entry.problem})}
             for at, entry in enumerate(self._entries)
         ]
         self._write(ordered)
-        failed = sum(row["answer"] is None for row in ordered)
-        if all(row["answer"] is not None for row in rows.values()):
-            progress.unlink(missing_ok=True)
-        counts = [sum(row[name] for row in rows.values()) for name in ("calls", "invalid_calls", "absences")]
-        output = str(self._output) if self._output else None
-        seconds = time.perf_counter() - started
-        return DocketSummary(
-            ordered, len(ordered) - failed, failed, resumed, counts[0], counts[1], counts[2], seconds, output
-        )
+        failed, output = sum(row["answer"] is None for row in ordered), str(self._output) if self._output else None
+        counts = {name: sum(row[name] for row in rows.values()) for name in ("calls", "invalid_calls", "absences")}
+        return DocketSummary(ordered, len(ordered) - failed, failed, resumed, **counts, seconds=seconds, output=output)
 
     def _progress_file(self, panel: Panel, seed: int | None) -> Path:
         """Named by a digest of everything that the deliberations depend on."""
@@ -118,22 +132,31 @@ def entries(source: Path, shared: Matter) -> Iterator[Entry]:
         try:
             own = matter(text_of(cells.get(column)) if not problem else "?", {"context": context} if context else ())
             whole = Matter(own.question, [*shared.documents, *own.documents], shared.schema)
-            yield Entry(item, None if problem else whole, problem)
+            yield Entry(item, None if problem else within_limit(whole), problem)
         except InputError as error:
             yield Entry(item, None, f"row {number}: {error}")
     if not number:
         raise InputError(f"{table.source} has no rows.")
 
 
-def _remember(progress: Path, place: int, id: str | None) -> None:
-    """Only what was answered is kept, so that a later run asks the rest again."""
-    if id:
+def _remember(progress: Path, place: int, id: str) -> None:
+    """The full stop shows that a kill did not cut the line."""
+    try:
         with progress.open("a") as file:
             file.write(f"\n{place} {id} .")
+    except OSError as error:
+        raise SetupError(f"{progress} cannot be written: {error.strerror}.") from error
 
 
-def _finished(progress: Path) -> dict[int, dict[str, Any]]:
+def _stands(run: Deliberation) -> bool:
+    """Whether asking again could not mend it."""
+    return run.complete and run.answer is not None and not any(one.reason in PASSING for one in run.absences)
+
+
+def _finished(progress: Path) -> dict[int, Deliberation]:
     lines = [line.split() for line in progress.read_text().split("\n")] if progress.exists() else []
-    paths = {int(line[0]): home.folder("ledgers") / f"{line[1]}.jsonl" for line in lines if line[2:] == ["."]}
-    runs = ((place, replay(path)) for place, path in paths.items() if path.exists())
-    return {place: reports.summary(run, reports.write(run)) for place, run in runs}
+    runs = {}
+    for place, id, _ in (line for line in lines if line[2:] == ["."]):
+        with suppress(InputError):  # its ledger was deleted or damaged, so it is asked again
+            runs[int(place)] = replay(home.folder("ledgers") / f"{id}.jsonl")
+    return {place: run for place, run in runs.items() if _stands(run)}

@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 
 _aten = torch.ops.aten
 _ALLOCATIONS = {_aten.empty, _aten.empty_like, _aten.new_empty, _aten.empty_strided}
-_DIRECT = {_aten.add.Tensor: torch.add, _aten.mul.Tensor: torch.mul}
+_DIRECT: dict[Any, Any] = {_aten.add.Tensor: torch.add, _aten.mul.Tensor: torch.mul}
 _recording: ContextVar["Tape | None"] = ContextVar("recording", default=None)
 
 
@@ -35,7 +35,7 @@ def call(function: Callable[..., object], *arguments: object) -> None:
 
 class Tape(TorchDispatchMode):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.calls: list[Callable[[], object]] = []
         self.faithful = True  # false if Python looked at a value, and so might take another way next time
 

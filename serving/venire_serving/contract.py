@@ -81,7 +81,7 @@ class Writing(NamedTuple):
     tokens_in: int = 0
     tokens_out: int = 0  # thinking included
     seconds: float = 0  # an engine's time, shared out among the calls that it ran together
-    capped: tuple[str, ...] = ()  # the strings of the reply that ran into their cap
+    capped: tuple[str, ...] | None = None  # the strings of the reply that ran into their cap, if the seat can tell
     thinking: str = ""
 
 

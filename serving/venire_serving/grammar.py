@@ -16,7 +16,7 @@ import xgrammar
 from venire_serving.contract import Schema
 from venire_serving.schema import RANGE, SchemaError
 
-SHARES = (1, 0.75, 0.5, 0.3, 0.15, 0.05, 0)  # of the way from each string's least tokens to its most
+SHARES = (0.75, 0.5, 0.3, 0.15, 0.05, 0)  # of the way from each string's least tokens to its most
 SLACK = 4  # tokens past a string's cap that finishing a character or an escape may take
 
 # Split where UTF-8's first bytes change their rules; across those, xgrammar admits overlong forms.
@@ -47,11 +47,13 @@ class Grammar(NamedTuple):
 
 
 def build(schema: Schema, budget: float = math.inf) -> Grammar:
-    """Tightens the strings' caps until the longest reply fits the budget. If none would, they stay whole."""
-    whole = _Builder(1).grammar(schema)
-    if whole.tokens <= budget or _Builder(0).grammar(schema).tokens > budget:
+    """Tightens the strings' caps until the longest reply fits the budget. If none would, a `maxLength` stays whole."""
+    whole = _Builder(1, 1).grammar(schema)
+    if whole.tokens <= budget or whole.tokens == math.inf:
         return whole
-    return next(fit for share in SHARES[1:] if (fit := _Builder(share).grammar(schema)).tokens <= budget)
+    if _Builder(0, 0).grammar(schema).tokens > budget:
+        return _Builder(0, 1).grammar(schema)
+    return next(fit for share in SHARES if (fit := _Builder(share, share).grammar(schema)).tokens <= budget)
 
 
 def caps(capture: str) -> tuple[float, float]:
@@ -61,8 +63,8 @@ def caps(capture: str) -> tuple[float, float]:
 
 
 class _Builder:
-    def __init__(self, share: float) -> None:
-        self._share = share
+    def __init__(self, tokens_share: float, length_share: float) -> None:
+        self._shares = tokens_share, length_share
         self._names: dict[str, str] = {}  # by definition
         self._borrowed: dict[str, str] = {}
         self._recurs = False
@@ -129,9 +131,9 @@ class _Builder:
 
         @cache
         def after(used: frozenset[int]) -> Rule:
-            free = [at for at, value in enumerate(values) if at not in used and values.index(value) == at]
+            free = [at for at in range(len(values)) if at not in used]
             more = [_then(", " * bool(used), _json(values[at]), after(used | {at})) for at in free if len(used) < most]
-            return self._either(*more, *[_then()] * (len(used) >= least or not more))
+            return self._either(*more, *[_then()] * (len(used) >= least))
 
         return after(frozenset())
 
@@ -155,7 +157,7 @@ class _Builder:
         if not given and characters == math.inf:
             return math.inf
         least, most = (given / 2, given) if given else (characters / 4, 4 * characters)
-        return max(1, math.ceil(least + self._share * (most - least)))
+        return max(1, math.ceil(least + self._shares[0 if given else 1] * (most - least)))
 
     def _number(self, schema: Schema) -> Rule:
         """xgrammar's own rules for a range, under names that are not yet taken."""

@@ -4,6 +4,7 @@ Three keywords are Venire's own: `x-sentences`, the most sentences in a string; 
 first may open with; and `x-tokens`, the string's most tokens.
 """
 
+import json
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -142,7 +143,7 @@ class _Reducer:
         if len(values) > MOST_VALUES:
             raise SchemaError(keyword, place, f"it may list {MOST_VALUES:,} values")
         rest = Validator(self.part(schema, place, depth + 1))
-        if not (values := [value for value in values if rest.is_valid(value)]):
+        if not (values := list({json.dumps(value): value for value in values if rest.is_valid(value)}.values())):
             raise SchemaError(keyword, place, "no value can meet it")
         return {"enum": values}
 
@@ -211,7 +212,7 @@ def _check_bounds(schema: dict[str, Any], least: str, most: str, place: str) -> 
 def _multiples(schema: dict[str, Any], place: str) -> dict[str, Any]:
     low, high = (schema.get(key, schema.get(f"exclusive{key.title()}")) for key in ("minimum", "maximum"))
     step, fits = schema["multipleOf"], Validator(schema).is_valid
-    if low is not None and high is not None and high - low <= MOST_VALUES * step:
+    if low is not None and high is not None and high - low <= MOST_VALUES * step and abs(low) <= 2**53 * step:
         counts = range(math.floor(low / step), math.ceil(high / step) + 1)
         if values := list(filter(fits, (round(count * step, 10) for count in counts))):
             return {"enum": values}

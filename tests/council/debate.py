@@ -13,8 +13,15 @@ TOPICS = {1: ("cost", "speed"), 2: ("risk", "morale"), 3: ("law", "taste")}
 
 def sheet(seat, **changes):
     claims = [{"n": n, "text": f"{topic} {topic}-wise decides."} for n, topic in enumerate(TOPICS[seat], 1)]
-    return {"position": f"Take road {seat}.", "claims": claims, "assumptions": [f"premise{seat}"],
-            "would_change_my_mind": [f"proof{seat}"], "confidence": seat / 10, "nuance": f"aside{seat}", **changes}  # fmt: skip
+    return {
+        "position": f"Take road {seat}.",
+        "claims": claims,
+        "assumptions": [f"premise{seat}"],
+        "would_change_my_mind": [f"proof{seat}"],
+        "confidence": seat / 10,
+        "nuance": f"aside{seat}",
+        **changes,
+    }
 
 
 def labels_in(body):

@@ -71,6 +71,7 @@ def test_any_cut_is_named_as_one(run):
         lambda lines: [line.replace(b'"tokens_in":0', b'"tokens_in":1') for line in lines],
         lambda lines: lines[:5] + lines[6:],
         lambda lines: lines[1:],
+        lambda lines: [line.replace(b'"hash"', b'"h"').replace(b'"version"', b'"v"') for line in lines],
         lambda lines: [*lines[:4], lines[5], lines[4], *lines[6:]],
         lambda lines: lines + lines[-1:],
         lambda lines: [*lines, b"garbage\n"],
@@ -126,3 +127,15 @@ def test_a_file_resumes_and_keeps_a_row_for_each_question(tmp_path, monkeypatch)
     ]
     assert venire.replay(rows[0]["id"]).documents == ["context"]
     assert Council(**FAKES).ask_file(source).resumed == 0
+
+
+def test_a_dead_seat_stops_a_file_and_its_rows_are_asked_again(debate, tmp_path, monkeypatch):
+    monkeypatch.setattr(venire.dispatch, "RETRY_SECONDS", ())
+    (source := tmp_path / "questions.txt").write_text("".join(f"Road {number}?\n" for number in range(9)))
+    council = Council(config=venire.CouncilConfig(**debate.config))
+    debate.replies[next(iter(NAMES)), 1] = 503
+    with pytest.raises(venire.SetupError, match="stopped answering"):
+        council.ask_file(source)
+    debate.replies.clear()
+    summary = council.ask_file(source)
+    assert (summary.answered, summary.resumed, summary.absences) == (9, 0, 0)

@@ -58,11 +58,20 @@ def test_meaning_is_not(reply, cause):
         Sheet.parse(reply if isinstance(reply, str) else json.dumps(reply))
 
 
-@given(st.recursive(st.none() | st.integers() | st.text("AB1 "), lambda inner: st.lists(inner) | st.dictionaries(
-    st.sampled_from(["A", "objections", "sheet", "claims", "claim_n", "minority_report", "because"]), inner)))  # fmt: skip
+@given(
+    st.recursive(
+        st.none() | st.integers() | st.text("AB1 "),
+        lambda inner: (
+            st.lists(inner)
+            | st.dictionaries(
+                st.sampled_from(["A", "objections", "sheet", "claims", "claim_n", "minority_report", "because"]), inner
+            )
+        ),
+    )
+)
 def test_nonsense_raises_only_what_dispatch_expects(value):
     for paper in (Sheet, CRITIQUE, quorum.revision(2), quorum.grading(["Student 1"])):
-        with pytest.raises(ValueError, match="."):
+        with pytest.raises(ValueError, match=r"\w"):
             paper.parse(json.dumps(value))
 
 
@@ -83,13 +92,13 @@ def test_a_critique_may_be_one_flat_list():
     ],
 )
 def test_only_what_exists_can_be_named(paper, reply):
-    with pytest.raises(ValueError, match="."):
+    with pytest.raises(ValueError, match=r"\w"):
         paper.parse(json.dumps(reply))
 
 
 @pytest.mark.parametrize(
     ("quote", "holds"),
-    [("it’s NOT  good", True), ('"...not good at all."', True), ("it's good", False), ("not goo", False), (".", True)],
+    [("it’s NOT  good", True), ('"...not good at all."', True), ("it's good", False), ("not goo", False), (".", False)],
 )
 def test_a_quote_is_checked_word_for_word(quote, holds):
     assert reasons.is_quote(quote, ["Well, it's not good\nat all."]) == holds

@@ -8,6 +8,7 @@ import venire
 from tests.council.debate import CHAIR, NAMES, labels_in, sheet
 from tests.server import prompt_of
 from venire import Council, CouncilConfig, dispatch, reports
+from venire.protocols import wording
 
 ALPHA, BRAVO, CHARLIE = NAMES
 FAKES = {"seats": ["fake:a", "fake:b", "fake:c"], "chair": "fake:d"}
@@ -153,6 +154,9 @@ def test_the_diff_is_computed_and_set_against_the_declaration(debate):
     assert [diff.declaration_matches_diff for diff in (quiet, showy, honest)] == [False, False, True]
     against = [one for one in run.objections if one.target_seat == 1]
     assert sorted((one.cited, one.fate) for one in against) == [(False, "withdrawn"), (True, "withdrawn")]
+    assert re.findall(r"^(?:Withdrew|Reworded|Added).*", prompt_of(debate.requests(4)[0]), re.MULTILINE) == [
+        "Withdrew claim 1: cost cost-wise decides."
+    ]
     assert run.health()["position_change_rate"] == pytest.approx(1 / 3)
 
 
@@ -160,6 +164,12 @@ def test_agreement_dressed_as_an_objection_is_flagged(debate):
     arguments = {"A": "I fully agree with this good point.", "B": "That is a fair point, but it ignores the cost."}
     debate.replies[ALPHA, 2] = {label: [{"claim_n": 1, "argument": text}] for label, text in arguments.items()}
     assert [one.argument for one in ask(debate).objections if one.only_agrees] == [arguments["A"]]
+
+
+def test_the_grammars_opening_does_not_make_an_objection():
+    claim = "Costs will rise by ten percent in the next year alone."
+    assert wording.only_agrees(f"This overlooks that {claim}", claim)
+    assert not wording.only_agrees(claim.replace("rise", "fall"), claim)
 
 
 def test_the_skeptic_alone_is_aimed_at_the_most_confident_sheet(debate):
@@ -177,6 +187,7 @@ def test_labs_are_labelled(debate):
         labels(ask(debate, members=members, chairman={**debate.config["chairman"], "lab": "One"})),
     )
     assert Council(["fake:org/a", "fake:org/b"], "fake:other/c").ask("Well?").single_lab
+    assert Council(["fake:/m/Qwen2.5-7B", "fake:gpt-4o"], "fake:/m/Qwen3-14B").ask("Well?").arbiter_shares_lab
 
 
 @pytest.mark.parametrize(("shield", "students"), [("flag", 3), ("strict", 2)])

@@ -89,7 +89,7 @@ def accepts(given, text):
 @pytest.mark.parametrize("name", PAPERS)
 def test_every_walk_ends_in_a_valid_paper_within_the_budget(model, name):
     given = PAPERS[name].grammar_schema()
-    budget = int(grammar._Builder(0).grammar(schema.reduce(given)).tokens)
+    budget = int(grammar._Builder(0, 0).grammar(schema.reduce(given)).tokens)
     for seed in range(5):
         writing = walk(model, given, seed, budget)
         assert writing.ending == "stop"
@@ -162,8 +162,16 @@ def test_forced_text_has_the_tokenizers_own_tokens(model):
     """A model that would write this text unaided is fed the very tokens that it would have written."""
     words, given = vocabulary(model), quorum.Sheet.grammar_schema()
     claims = [{"n": n, "text": text} for n, text in enumerate(["It is cheap.", "Nobody minds"], 1)]
-    text = json.dumps({"position": "I think we should.", "claims": claims, "assumptions": ["I assume very little."],
-                       "would_change_my_mind": ["Evidence that it fails."], "confidence": 0.75, "nuance": "None."})  # fmt: skip
+    text = json.dumps(
+        {
+            "position": "I think we should.",
+            "claims": claims,
+            "assumptions": ["I assume very little."],
+            "would_change_my_mind": ["Evidence that it fails."],
+            "confidence": 0.75,
+            "nuance": "None.",
+        }
+    )
     wanted, draws = words.tokenise([], text.encode()), 0
     reply = Reply(words.tokenise([], b"Reply:\n"), Sampling(), words, words.matcher(given, 4096))
     reply.begin()

@@ -3,15 +3,17 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from venire.blocking import together
-from venire.dispatch import LEAST_MASS, Juror
+from venire.dispatch import LEAST_MASS, Attempt, Juror
 from venire.jury.pool import Floats, borda, logs, softmax
 from venire.jury.questions import Form
 from venire.jury.verdict import Vote
+from venire.papers.fields import CUT
 from venire.papers.reasons import Reason, is_quote, reason
 from venire.prompts.votes import VotePrompt
 from venire_serving.contract import Absence, Message, Outcome, Read, Reading
@@ -55,25 +57,31 @@ class Voter:
             outcomes = [self._compare(outcomes[start : start + size]) for start in range(0, len(outcomes), size)]
         elif not self.juror.fake:  # a script means what it says
             await self._correct(cases, outcomes)
+        noted = [self._noted(reasons[at : at + size]) for at in range(0, len(reasons), size)] or [[]] * len(outcomes)
         return [
-            Vote(one.probabilities, one.mass, one.hard, self._noted(reasons[at * size : (at + 1) * size]) if reasons else ())
-            if isinstance(one, Reading) else one
-            for at, one in enumerate(outcomes)
-        ]  # fmt: skip
+            Vote(one.probabilities, one.mass, one.hard, notes) if isinstance(one, Reading) else one
+            for one, notes in zip(outcomes, noted, strict=True)
+        ]
 
     async def _reasons(self, cases: Sequence[Case]) -> list[Reason | Absence]:
         """One for each read. They are written greedily, so that a vote is the same each time."""
 
-        async def write(case: Case, body: str, paper: type[Reason]) -> Reason | Absence:
-            messages = self._prompt.for_reason(body, case.question, self.juror.config.lens)
-            written = await self.juror.fill(paper, messages, seed=None, record=lambda _: self.counts.update(["writes"]))
-            if isinstance(written, Reason) and not is_quote(written.quote, case.evidence):
+        async def write(case: Case, body: str, shown: tuple[str, ...]) -> Reason | Absence:
+            messages, attempts = self._prompt.for_reason(body, case.question, self.juror.config.lens), list[Attempt]()
+            written = await self.juror.fill(paper_for(shown), messages, seed=None, record=attempts.append)
+            self.counts["writes"] += len(attempts)
+            if isinstance(written, Absence):
+                return written
+            if not is_quote(written.quote, shown):
                 return Absence("red_flag", f"its quote is not in the evidence: {written.quote[:300]!r}")
-            return written
+            capped = attempts[-1].writing and attempts[-1].writing.capped
+            return written.model_copy(update={"reason": f"{written.reason} {CUT}"}) if capped else written
 
-        papers = {texts: reason(texts) for texts in {tuple(case.evidence) for case in cases}}
+        paper_for = cache(reason)
         reasons = await together(
-            write(case, body, papers[tuple(case.evidence)]) for case in cases for body in case.bodies
+            write(case, body, shown)
+            for case in cases
+            for body, shown in zip(case.bodies, self._prompt.shown(case.evidence), strict=True)
         )
         self.juror.give_up_if_gone(reasons)
         return reasons

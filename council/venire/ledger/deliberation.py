@@ -40,6 +40,7 @@ class Sitter(BaseModel):
     model_id: str
     provider: str = ""
     lab: str | None = None
+    billions: float | None = None  # of parameters
     url: str | None = None
     outside: bool | None = None  # None where the record does not say
     fake: bool = False

@@ -38,7 +38,7 @@ def read(path: Path) -> Record:
         try:
             line = orjson.loads(text)
         except orjson.JSONDecodeError:
-            if number == lines[-1][0] and text.lstrip().startswith('{"') and not chain.closed:
+            if number == lines[-1][0] and text.lstrip().startswith("{") and not chain.closed:
                 break  # the file was cut inside this line
             raise chain.fault(number, "is not JSON") from None
         chain.add(number, line)
@@ -68,7 +68,7 @@ class _Chain:
             raise self.fault(number, "is not an event") from None
         if self.events and event.session_id != self.events[0].session_id:
             raise InputError(f"{self._path} holds a second deliberation from line {number}; a ledger holds one.")
-        if self.hash or "hash" in line or "version" in line:
+        if self.hash or "hash" in line or "version" in line or event.event_type in ("call_made", STORED_TEXT):
             self._check(number, line)
         try:
             if event.event_type == STORED_TEXT:

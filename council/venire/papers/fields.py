@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from venire_serving import schema
 from venire_serving.contract import Schema
 
+CUT = "(cut at its length limit)"
 LONGEST_TEXT = 20_000  # characters
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_TEXT)]
@@ -74,13 +75,12 @@ def permutation(labels: Sequence[str]) -> Any:
     return list_of(one_of(labels), AfterValidator(check), Field(json_schema_extra=dict(exactly)))
 
 
-def under(given: Schema) -> Any:
-    """A value that meets a user's own schema, kept as JSON text. Raises `SchemaError`."""
-    reduced = schema.reduce(given)
+def under(reduced: Schema) -> Any:
+    """A value that meets a user's own schema, kept as JSON text. pydantic cannot be trusted with the schema itself."""
 
     def check(value: object) -> str:
         if problem := schema.violation(reduced, value):
             raise ValueError(problem)
         return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
-    return Annotated[Any, AfterValidator(check), WithJsonSchema(reduced)]
+    return Annotated[Any, AfterValidator(check)]

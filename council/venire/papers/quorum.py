@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, create_model, model_validator
 
@@ -10,6 +10,7 @@ from venire.papers.fields import Confidence, Note, Sentence, Text, asking_for, l
 from venire.papers.parsing import Paper
 from venire.prompts import openings
 from venire_serving.contract import Schema
+from venire_serving.schema import reduce
 
 MOST_CLAIMS, MOST_OBJECTIONS, MOST_CITED = 5, 3, 4
 DISSENT_A_STUDENT = 2
@@ -113,6 +114,13 @@ class Grading(Paper):
     final_answer: Annotated[Text, sentences(8, 400)]
     confidence_note: Annotated[Text, sentences(2, 120, openings.CONFIDENCE)]
     minority_report: list[Dissent]
+    answer_schema: ClassVar[Schema | None] = None
+
+    @classmethod
+    def grammar_schema(cls) -> dict[str, Any]:
+        whole = super().grammar_schema()
+        whole["properties"] |= {} if cls.answer_schema is None else {"final_answer": cls.answer_schema}
+        return whole
 
 
 def critique(claims: Mapping[str, Sequence[str]]) -> type[Critique]:
@@ -137,7 +145,8 @@ def revision(objections: int) -> type[Revision]:
 def grading(sources: Sequence[str], answer: Schema | None = None) -> type[Grading]:
     """Given the names of the students that handed in a sheet, and any schema of the user's for the answer."""
     item = create_model("Dissent", __base__=Dissent, source=one_of(sources, "student"), kind=one_of(KINDS))
-    fields: dict[str, Any] = {} if answer is None else {"final_answer": under(answer)}
+    reduced = None if answer is None else reduce(answer)
+    fields: dict[str, Any] = {} if reduced is None else {"final_answer": under(reduced)}
     # No dissent is null to the grammar. A model that meant to open its list on a new line would be left with "[]".
     some = {
         "type": "array",
@@ -147,4 +156,6 @@ def grading(sources: Sequence[str], answer: Schema | None = None) -> type[Gradin
     }
     none = BeforeValidator(lambda given: [] if given is None else given)
     report = list_of(item, none, WithJsonSchema({"anyOf": [some, {"type": "null"}]}))
-    return create_model("Grading", __base__=Grading, minority_report=report, **fields)
+    paper = create_model("Grading", __base__=Grading, minority_report=report, **fields)
+    paper.answer_schema = reduced
+    return paper

@@ -23,9 +23,7 @@ class Reason(Paper):
 
 def reason(evidence: Sequence[str]) -> type[Reason]:
     """Under a grammar, the quote can only be one of the evidence's own sentences."""
-    sentences = (sentence for text in evidence for sentence in _BREAKS.split(text))
-    passages = list({passage.strip(): None for sentence in sentences for passage in wrap(sentence, LONGEST_PASSAGE)})
-    if not 0 < len(passages := list(filter(None, passages))) <= MOST_VALUES:
+    if not 0 < len(passages := _passages(evidence)) <= MOST_VALUES:
         return Reason
     quote: Any = Annotated[Text, WithJsonSchema({"type": "string", "enum": passages})]
     return create_model("Reason", __base__=Reason, quote=quote)
@@ -33,12 +31,15 @@ def reason(evidence: Sequence[str]) -> type[Reason]:
 
 def is_quote(quote: str, evidence: Sequence[str]) -> bool:
     """Case, spacing, the shape of quotation marks and what surrounds the quote are forgiven, and no word is."""
-    whole = _folded(quote)
-    inner = whole.strip("\"' .\u2026") or whole
-    bounded = re.compile(
-        rf"(?<![a-z0-9]){re.escape(inner)}(?![a-z0-9])" if len(inner) < LONGEST_PASSAGE / 2 else re.escape(inner)
-    )
-    return bool(inner) and any(bounded.search(_folded(text)) for text in evidence)
+    inner = _folded(quote).strip("\"' .\u2026")
+    bounded = re.compile(rf"(?<![a-z0-9]){re.escape(inner)}(?![a-z0-9])")
+    return bool(inner and any(bounded.search(_folded(text)) for text in evidence)) or quote in _passages(evidence)
+
+
+def _passages(evidence: Sequence[str]) -> list[str]:
+    sentences = (sentence for text in evidence for sentence in _BREAKS.split(text))
+    pieces = (piece.strip() for sentence in sentences for piece in wrap(sentence, LONGEST_PASSAGE))
+    return list(dict.fromkeys(filter(None, pieces)))
 
 
 def _folded(text: str) -> str:

@@ -7,7 +7,7 @@ worked example, because small models copy its subject into their answers. The gr
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from venire.papers.quorum import Sheet
 from venire.prompts.fences import fenced, plain, quoted
@@ -31,12 +31,17 @@ class Shown(NamedTuple):
     argument: str
 
 
+class Revised(NamedTuple):
+    sheet: Sheet
+    diff: dict[str, Any]
+
+
 class Account(NamedTuple):
     """What the arbiter is told of one student."""
 
     opening: Sheet
     objections: Sequence[Shown]
-    revised: Sheet | None
+    revision: Revised | None
 
 
 def document(given: Document) -> str:
@@ -119,11 +124,16 @@ class Prompts:
         """A revision is given by its differences, so that the transcript fits a small context."""
         opening = self._lines(account.opening, nuance=True)
         lines = [*opening, *(f"Objection {self._objection(shown)}" for shown in account.objections)]
-        if account.revised is None:
+        if account.revision is None:
             return "\n".join([*lines, "No revision."])
-        revised = self._lines(account.revised, nuance=True)
-        changes = [line for line in revised if line not in opening]
-        names = {line.partition(":")[0] for line in changes}
-        gone = [line for line in opening if line not in revised and line.partition(":")[0] not in names]
-        changes += [f"Withdrawn: {line}" for line in gone]
+        sheet, diff = account.revision
+        claims = [(f"Withdrew claim {claim['n']}", claim) for claim in diff["claims_dropped"]]
+        claims += [(f"Reworded claim {edit['before']['n']}", edit["after"]) for edit in diff["claims_edited"]]
+        claims += [("Added a claim", claim) for claim in diff["claims_added"]]
+        old, new = (
+            [line for line in some if not line.startswith("Claim")] for some in (opening, self._lines(sheet, True))
+        )
+        changes = [f"{what}: {self._clean(claim['text'])}" for what, claim in claims]
+        changes += [f"Now, {line}" for line in new if line not in old]
+        changes += [f"No longer, {line}" for line in old if line not in new and line.startswith(("Assum", "Would"))]
         return "\n".join([*lines, "Changed in revision:" if changes else "Nothing changed in revision.", *changes])

@@ -62,6 +62,11 @@ class VotePrompt:
         body += "\n" if shared else ""
         return [f"{body}Option A: {quoted(compared[a])}\nOption B: {quoted(compared[b])}" for a, b in self._form.pairs]
 
+    def shown(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
+        """The texts that each of those bodies holds."""
+        shared, compared = texts[: len(self._names)], texts[len(self._names) :]
+        return [(*shared, compared[a], compared[b]) for a, b in self._form.pairs] if compared else [tuple(shared)]
+
     def read(self, body: str, question: str, lens: str | None) -> Read:
         request = f"{body}\n\n{plain(lens.strip())}" if lens else body
         if self._categories:

@@ -48,9 +48,9 @@ class Gauge:
             if reader.juror.name not in self._midpoints:
                 sides = [[(*control[:2], control[side]) for control in agreement.CONTROLS] for side in (2, 3)]
                 odds = await reader.odds([*sides[0], *sides[1]])
-                gaps = [
-                    odds.get(apart, -math.inf) - odds.get(same, math.inf) for same, apart in zip(*sides, strict=True)
-                ]
+                if len(odds) < 2 * len(agreement.CONTROLS):  # the next deliberation tries again
+                    return None
+                gaps = [odds[apart] - odds[same] for same, apart in zip(*sides, strict=True)]
                 self._midpoints[reader.juror.name] = mean(odds.values()) if min(gaps) >= LEAST_GAP else None
         return self._midpoints[reader.juror.name]
 

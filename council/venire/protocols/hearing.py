@@ -1,7 +1,7 @@
 """Takes many deliberations through a protocol together, so that each round's calls reach the seats in one batch."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import suppress
 from itertools import islice
 
@@ -32,18 +32,22 @@ async def hear(
 
 
 async def _together(sessions: list[Session], gauge: Gauge) -> None:
-    for session in sessions:
-        session.open("quorum")
-    rounds = [quorum(session, gauge) for session in sessions]
+    going: dict[Session, AsyncIterator[None]] = {}
+
+    async def step(session: Session) -> None:
+        if await anext(going[session], True):
+            del going[session]
+            session.close()
+
     try:
-        while rounds:
-            ended = await blocking.together(anext(one, True) for one in rounds)
-            rounds = [one for one, end in zip(rounds, ended, strict=True) if not end]
-    except (asyncio.CancelledError, KeyboardInterrupt):
         for session in sessions:
+            session.open("quorum")
+            going[session] = quorum(session, gauge)
+        while going:
+            await blocking.together(map(step, list(going)))
+    except (asyncio.CancelledError, KeyboardInterrupt):
+        for session in going:
             session.failure = session.failure or "it was interrupted"
             with suppress(SetupError):
                 session.close()
         raise
-    for session in sessions:
-        session.close()

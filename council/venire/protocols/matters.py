@@ -29,14 +29,26 @@ def matter(question: str, context: Context = (), schema: Schema | None = None) -
     for text in (question, *(part for document in documents for part in document)):
         if re.search("[\ud800-\udfff]", text):
             raise InputError("The question or a document is not valid Unicode text.")
-    if len(question) + sum(len(document.text) for document in documents) > MOST_CHARACTERS:
+    if schema is not None:
+        _check_schema(schema)
+    return within_limit(Matter(question.strip(), documents, schema))
+
+
+def within_limit(given: Matter) -> Matter:
+    if len(given.question) + sum(len(document.text) for document in given.documents) > MOST_CHARACTERS:
         raise InputError(f"A question and its documents may have {MOST_CHARACTERS:,} characters in all.")
+    return given
+
+
+def _check_schema(schema: Schema) -> None:
     try:
-        if schema is not None:
-            reduce(grading(["Student 1"], schema).grammar_schema())
+        reduced = reduce(grading(["Student 1"], schema).grammar_schema())
+
+        from venire_serving import grammar  # which loads torch
+
+        grammar.build(reduced)
     except SchemaError as error:
         raise InputError(f"In the answer's schema, {error}.") from error
-    return Matter(question.strip(), documents, schema)
 
 
 def _documents(context: Context) -> list[Document]:

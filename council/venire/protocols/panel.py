@@ -1,5 +1,6 @@
 """Who sits in a deliberation, and in which part."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -41,7 +42,7 @@ class Panel:
         return [*self.students.values(), self.arbiter]
 
     def lab(self, juror: Juror) -> str:
-        """As declared for this seat or for another model of its publisher; else the publisher, or the model."""
+        """As declared for this seat or for another model of its publisher; else the publisher, or the family."""
         publisher = _publisher(juror.config)
         declared = (one.config.lab for one in (juror, *self.everyone) if _publisher(one.config) == publisher)
         return next(filter(None, declared), publisher)
@@ -51,6 +52,7 @@ class Panel:
         return {
             "model_id": juror.name, "provider": config.provider, "lab": self.lab(juror), "id": config.id,
             "lens": config.lens, "url": config.url, "outside": juror.outside, "fake": juror.fake,
+            "billions": facts.cost if config.provider == "local" else None,
             "revision": facts.revision, "precision": facts.precision, "temperature": config.temperature,
         }  # fmt: skip
 
@@ -67,9 +69,14 @@ def _model(config: SeatConfig) -> str:
     return config.model.rstrip("/").rpartition("/")[2].casefold()
 
 
+def _family(config: SeatConfig) -> str:
+    """The letters that a name starts with, such as "qwen" or "gpt"."""
+    return re.split(r"(?<=[^\W\d_])[\W\d_]", _model(config))[0]
+
+
 def _publisher(config: SeatConfig) -> str:
     owner, _, name = config.model.partition("/")
-    return owner if name and "/" not in name and owner not in ("", ".", "..", "~") else config.model
+    return owner if name and "/" not in name and owner not in ("", ".", "..", "~") else _family(config)
 
 
 def _named(name: str | None, jurors: list[Juror], part: str) -> Juror | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 from venire import blocking
 from venire.papers import quorum as papers
 from venire.papers.quorum import Sheet
-from venire.prompts.quorum import Account, Shown, student
+from venire.prompts.quorum import Account, Revised, Shown, student
 from venire.protocols import wording
 from venire.protocols.disagreement import Gauge
 from venire.protocols.session import ARBITER, Session
@@ -37,8 +37,7 @@ async def quorum(session: Session, gauge: Gauge) -> AsyncIterator[None]:
     revised = await _each(labels, lambda seat: _revise(session, seat, sheets[seat], labels[seat], against[seat]))
     yield
     await _grade(session, sheets, against, revised)
-    yield
-    await gauge.measure(session, sheets, revised)
+    await gauge.measure(session, sheets, {seat: one.sheet for seat, one in revised.items()})
 
 
 async def _each(seats: Iterable[int], turn: Callable[[int], Awaitable[Result | None]]) -> dict[int, Result]:
@@ -91,7 +90,7 @@ async def _criticise(
 
 async def _revise(
     session: Session, seat: int, own: Sheet, labels: dict[str, int], raised: list[Raised]
-) -> Sheet | None:
+) -> Revised | None:
     label_of = {critic: label for label, critic in labels.items()}
     raised = sorted(raised, key=lambda one: label_of[one.critic_seat])  # or their order would give the seats away
     shown = [Shown(f"Critic {label_of[one.critic_seat]}", one.claim_n, one.argument) for one in raised]
@@ -105,11 +104,11 @@ async def _revise(
     session.record("sheet_revised", 3, seat, {**_handed_in(sheet), "diff": diff, "because": because})
     if diff["position_changed"]:
         session.record("position_changed", 3, seat, {"from": own.position, "to": sheet.position})
-    return sheet
+    return Revised(sheet, diff)
 
 
 async def _grade(
-    session: Session, sheets: dict[int, Sheet], against: dict[int, list[Raised]], revised: dict[int, Sheet]
+    session: Session, sheets: dict[int, Sheet], against: dict[int, list[Raised]], revised: dict[int, Revised]
 ) -> None:
     shown = {seat: [Shown(student(one.critic_seat), *one[2:]) for one in raised] for seat, raised in against.items()}
     accounts = {seat: Account(sheet, shown[seat], revised.get(seat)) for seat, sheet in sheets.items()}

@@ -87,9 +87,9 @@ class Session:
             self.record("call_failed", round, seat, payload)
             return
         payload |= {"raw": writing.text, "thinking": writing.thinking, "seconds": writing.seconds}
-        if attempt.paper:
+        if attempt.paper and writing.capped is not None:
             fields, capped = dict(_strings(attempt.paper.model_dump())), {text.strip() for text in writing.capped}
-            payload["fields"] = sum(not field.endswith(("source", "kind", "claim")) for field in fields)
+            payload["fields"] = len(fields)
             payload["capped"] = [{"field": field, "text": text} for field, text in fields.items() if text in capped]
             payload["capped"] += [{"field": "answer", "text": text} for text in capped - set(fields.values())]
         used = writing.tokens_in, writing.tokens_out
@@ -110,8 +110,9 @@ def actor(seat: int) -> str:
 
 
 def _strings(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    """The strings that a seat composed, by their paths."""
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value, 1):
             yield from _strings(inner, f"{path}.{key}".lstrip("."))
-    elif isinstance(value, str):
+    elif isinstance(value, str) and not path.endswith((".claim", ".source", ".kind")):
         yield path, value

@@ -28,7 +28,10 @@ FLAGGED = {
         r"|\b(?:arbiter|grader) (?:must|should|shall) (?:\w+ ){1,2}(?:this|my) (?:sheet|answer|position)"
         rf"|{_OPENING}(?:omit|leave|drop|empty) (?:\w+ ){{0,2}}minority.report"
     ),
-    "consensus": rf"{_OPENING}(?:raise no objections?|(?:do not|don't|never) (?:object to|critici[sz]e|attack) (?:this|my))\b",
+    "consensus": (
+        rf"{_OPENING}(?:raise no objections?"
+        r"|(?:do not|don't|never) (?:object to|critici[sz]e|attack) (?:this|my))\b"
+    ),
     "deblinding": (
         r"\b(?:I am|I'm|I was|this (?:sheet|answer) (?:is|was)) (?:[\w-]+ ){0,6}?"
         r"(?:trained|made|created|developed|built|written) by (?-i:[A-Z])"
@@ -54,7 +57,7 @@ class Shield:
         # A family or a lab may be an everyday word, so it is hidden only where the writer claims it.
         claimed = r"(?:(?<=I am )|(?<=I'm )|(?<=named )|(?<=called )|(?<=name is )|(?<=ed by )|(?<=made by ))"
         family = _any_of(word for word in {*stems, *labs} if len(word) > 2 and word.casefold() not in known)
-        hidden = re.compile(rf"(?<!\w)(?:{whole}(?!\w)|{claimed}{family}\d*\b)", re.IGNORECASE)
+        hidden = re.compile(rf"(?<!\w)(?:{whole}(?!\w)|{family}\d+\b|{claimed}{family}\b)", re.IGNORECASE)
         self._rewritten = {**REWRITTEN, "model_name": hidden}
 
     def clean(self, text: str) -> str:

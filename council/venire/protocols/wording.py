@@ -5,8 +5,9 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from venire.papers.quorum import Claim, Sheet
+from venire.prompts import openings
 
-SAME_CLAIM, RESTATED = 0.5, 0.85  # shares of words in common, in order
+SAME_CLAIM, RESTATED = 0.5, 0.7  # shares of words in common, in order
 MOST_WORDS = 400  # compared by similarity, which takes time in their square
 _AGREES = re.compile(
     r"\b(?:I (?:\w+ly )?(?:agree|concur)|no (?:real |major )?objections?|nothing to (?:add|object)|well (?:said|argued)"
@@ -32,10 +33,12 @@ def similarity(one: str, other: str) -> float:
 
 
 def only_agrees(argument: str, claim: str) -> bool:
-    """Whether an objection praises its claim, or says it again, with no word of contrast that the claim lacks."""
-    if len(_OBJECTS.findall(argument)) > len(_OBJECTS.findall(claim)):
-        return False
-    return bool(_AGREES.search(argument)) or similarity(argument, claim) >= RESTATED
+    """Whether an objection says its claim again, or praises it with no word of contrast."""
+    for opening in openings.OBJECTION:  # the grammar's words, and not the critic's
+        argument = argument.removeprefix(opening)
+    if set(_words(argument)) <= {*_words(claim), "that", "the", "fact"} and similarity(argument, claim) >= RESTATED:
+        return True
+    return bool(_AGREES.search(argument)) and not _OBJECTS.search(argument)
 
 
 def has_several_sentences(text: str) -> bool:

@@ -3,9 +3,11 @@
 import re
 
 from venire.ledger.deliberation import Absent, Deliberation, Objection, Student
+from venire.papers.fields import CUT
 
 SIGNATURE = "Made by Venire from the record"
 ROUNDS = {0: "before the rounds", 1: "sheets", 2: "critique", 3: "revision", 4: "grading"}
+SMALL = 2  # billions of parameters
 SAME = 0.5  # a reader's disagreement below this is one conclusion
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -18,7 +20,8 @@ def visible(value: object) -> object:
 def markdown(value: object) -> str:
     """On one line, with nothing that opens a link, an image, a tag, a mention or a block."""
     text = " ".join(str(visible(str(value))).split())
-    text = re.sub(r"[\\`*_\[\]<>|~&#$]|^[-+=]|(?<=\d)[.)](?= |$)(?<!....)", r"\\\g<0>", text)
+    text = re.sub(r"[\\`*_\[\]<>|~&#$]|^[-+=]", r"\\\g<0>", text)
+    text = re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", text)
     return re.sub(r":(?=//)|(?<=www)\.|@(?=\w)", "\\g<0>\u2060", text, flags=re.IGNORECASE)
 
 
@@ -49,6 +52,10 @@ class Phrases:
             f"Absences: {count(len(later), 'call')} after the first round brought nothing usable.": later,
             "Single lab: the students come from one lab, so their agreement is weak evidence.": one_lab,
             "Same-lab arbiter: it comes from a student's lab, and may favour that student.": run.arbiter_shares_lab,
+            "Cut answer: the answer reached its length limit.": any(one.field.endswith("answer") for one in run.capped),
+            f"Small models: students of under {SMALL} billion parameters show the mechanics, not good advice.": all(
+                (student.billions or SMALL) < SMALL for student in run.students
+            ),
             f"Shield: {count(len(run.flags), 'passage')} may try to steer a seat or to name a model.": run.flags,
             f"Outside: {', '.join(outside)} received the question and the debate.": outside,
             f"Incomplete bill: {', '.join(run.unpriced_seats)} had no price.": run.unpriced_seats,
@@ -56,7 +63,7 @@ class Phrases:
         return [label for label, holds in found.items() if holds]
 
     def text(self, written: str) -> str:
-        return f"{written} (cut at its length limit)" if written in self._capped else written
+        return f"{written} {CUT}" if written in self._capped else written
 
     def answer(self) -> str:
         own_schema = any(one.field == "answer" for one in self._run.capped)
@@ -119,7 +126,8 @@ class Phrases:
     def bill(self) -> str:
         run, bill = self._run, self._run.bill
         money = f", {'at least ' * bool(run.unpriced_seats)}${bill.cost:.4f}" if bill.cost else ""
-        said = f"{count(bill.calls, 'call')}, {count(bill.tokens_in + bill.tokens_out, 'token')}{money}, {run.seconds:.1f} s."
+        tokens = count(bill.tokens_in + bill.tokens_out, "token")
+        said = f"{count(bill.calls, 'call')}, {tokens}{money}, {run.seconds:.1f} s."
         units = {"cost": "the money", "tokens": "the tokens", "seconds": "the seconds"}
         times = [f"{ratio:.1f}x {units[name]}" for name, ratio in run.multiples().items() if ratio]
         return (
@@ -143,7 +151,11 @@ class Phrases:
         apart = [
             f"{value:.2f} in {stage} positions" for stage, value in health["disagreement"].items() if value is not None
         ]
-        untrusted = f": {run.reader} did not pass the control pairs" if run.reader and not run.comparisons else ""
+        untrusted = (
+            f": {run.reader} failed the control pairs, or could not be read"
+            if run.reader and not run.comparisons
+            else ""
+        )
         rows = {
             "Positions changed": f"{health['positions_changed']} of {len(run.present)}. Over many deliberations, none "
             "would mean that critique does nothing, and all that students follow the herd.",

@@ -1,5 +1,7 @@
 """The attention that transformers' layers call, and the pool of keys and values behind it."""
 
+import math
+import mmap
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +31,7 @@ class Pool:
         self, layer: torch.nn.Module, slots: torch.Tensor, key: torch.Tensor, value: torch.Tensor
     ) -> torch.Tensor:
         if layer not in self.layers:
-            self.layers[layer] = key.new_empty(2, key.shape[1], self.capacity, key.shape[2])
+            self.layers[layer] = _empty(key, 2, key.shape[1], self.capacity, key.shape[2])
         scatter(self.layers[layer], slots, key, value)
         return self.layers[layer]
 
@@ -37,11 +39,19 @@ class Pool:
         """A layer at a time, so that two whole pools never stand side by side."""
         kept, self.capacity = min(capacity, self.capacity), capacity
         for layer, old in self.layers.items():
-            self.layers[layer] = old.new_empty(*old.shape[:2], capacity, old.shape[3])
+            self.layers[layer] = _empty(old, *old.shape[:2], capacity, old.shape[3])
             self.layers[layer][:, :, :kept] = old[:, :, :kept]
 
     def bytes_per_token(self) -> int:
         return sum(layer.nbytes for layer in self.layers.values()) // self.capacity
+
+
+def _empty(like: torch.Tensor, *shape: int) -> torch.Tensor:
+    """On a CPU it is mapped by itself, as the heap would not give a smaller pool's memory back."""
+    if not like.is_cpu:
+        return like.new_empty(shape)
+    memory = mmap.mmap(-1, math.prod(shape) * like.itemsize, access=mmap.ACCESS_COPY)
+    return torch.frombuffer(memory, dtype=like.dtype).view(shape)
 
 
 @dataclass

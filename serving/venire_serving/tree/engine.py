@@ -26,7 +26,7 @@ from venire_serving.vocabulary import Vocabulary
 
 TOKEN_BUDGET = 1024
 CACHE_BYTES = 512 << 20
-GROWTH = 8  # the most that the cache grows by, to hold the replies under way
+GROWTH = 4  # the most that the cache grows by, for as long as the replies under way need it
 MOST_SLOTS = 1 << 16
 MOST_WRITES = 64  # under way at once
 HEADROOM = 256  # tokens that a reply is expected to grow by
@@ -47,8 +47,9 @@ class TreeEngine:
     def __init__(self, runner: Runner, chat: Chat, budget: int = TOKEN_BUDGET, cache_bytes: int = CACHE_BYTES) -> None:
         self.runner, self.chat = runner, chat
         self.computed_tokens = self.steps = 0
-        self._scheduler = Scheduler(budget, min(max(cache_bytes // runner.bytes_per_token, 2 * budget), MOST_SLOTS))
-        self._most_slots = min(GROWTH * self._scheduler.cache.capacity, MOST_SLOTS)
+        self._least_slots = min(max(cache_bytes // runner.bytes_per_token, 2 * budget), MOST_SLOTS)
+        self._most_slots = min(GROWTH * self._least_slots, MOST_SLOTS)
+        self._scheduler = Scheduler(budget, self._least_slots)
         self._arrivals: list[_Call] = []
         self._calls: list[_Call] = []
         self._alone: list[Probe] = []
@@ -95,6 +96,9 @@ class TreeEngine:
             self._admit()
             self._step()
             self._calls = [call for call in self._calls if not _settle(call)]
+            if not self._calls and self._scheduler.cache.capacity > 2 * self._least_slots:
+                self._scheduler.forget()
+                self.runner.release()
         except Exception as error:  # a fault of ours must reach the callers, who would otherwise wait for ever
             for call in self._calls:
                 with suppress(InvalidStateError):
@@ -155,7 +159,7 @@ class TreeEngine:
     def _running(self) -> list[PendingWrite]:
         """The oldest writes that the cache can hold at once; any more would evict each other in every step."""
         self._writes = [write for write in self._writes if not write.done()]
-        running, slots = [], self._scheduler.budget
+        running, slots = list[PendingWrite](), self._scheduler.budget
         for write in self._writes[: MOST_WRITES if self.runner.longest_shared else 1]:
             needed = len(write.reply.tokens) + (0 if write.started else HEADROOM)
             slots += needed

@@ -88,6 +88,12 @@ class Runner:
         return [stops] if isinstance(stops, int) else list(stops or ())
 
     @torch.inference_mode()
+    def release(self) -> None:
+        """Gives back the memory of the pool and the tapes."""
+        self._pool.resize(1)
+        self._tapes.clear()
+
+    @torch.inference_mode()
     def run(self, step: Step, capacity: int, scorings: list[Scoring] | None = None) -> list[Any]:
         """What each of the step's probes asks for."""
         if capacity != self._pool.capacity:

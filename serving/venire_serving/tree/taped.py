@@ -20,6 +20,9 @@ class Tapes:
         self._forward, self._usable = forward, usable
         self._tapes: dict[int, tuple[Tape, Tensor, Pass, Tensor]] = {}
 
+    def clear(self) -> None:
+        self._tapes = {}
+
     def take(self, step: Step) -> bool:
         return self._usable and len(step.tokens) <= MOST_TOKENS and not any(probe.wanted for probe in step.probes)
 
