@@ -122,3 +122,9 @@ def test_logits_that_are_not_numbers_never_become_text(monkeypatch):
     engine = engine_of()
     monkeypatch.setattr(engine.runner, "run", lambda step, _: [torch.full((272,), torch.nan)] * len(step.probes))
     assert run(engine, write("a", PAIR))[0].kind == "error"
+
+
+def test_the_echo_penalty_keeps_strings_from_repeating():
+    words = {"items": {"enum": [letter * 2 for letter in "abcdefgh"]}, "minItems": 8, "maxItems": 8}
+    plain, varied = run(engine_of(), write("a", words), write("a", words, echo_penalty=50))
+    assert len(set(json.loads(plain.text))) < len(set(json.loads(varied.text))) == 8

@@ -12,7 +12,6 @@ from venire_serving.contract import Sampling, Writing
 from venire_serving.vocabulary import Vocabulary
 
 CLOSING_BONUS = 20.0
-LONGEST_KEY = 4  # tokens; a shorter run is a key or a number, which may well come again
 
 
 class Reply:
@@ -96,12 +95,16 @@ class Reply:
         )  # fmt: skip
 
     def _echoes(self) -> list[int]:
-        """Small models fill a list by saying its first item again. Quotation marks part the reply into runs."""
-        runs: list[list[int]] = [[]]
+        """The tokens with which this string would go on as an earlier one did. Small models fill a list so."""
+        strings, run, inside = list[list[int]](), list[int](), False
         for token in self.written:
-            runs.append([]) if b'"' in self._vocabulary.pieces[token] else runs[-1].append(token)
-        length = len(runs[-1])
-        return list({run[length] for run in runs if len(run) > max(length, LONGEST_KEY) and run[:length] == runs[-1]})
+            piece = self._vocabulary.pieces[token]
+            if b'"' not in piece:
+                run.append(token)
+                continue
+            strings += [run] if inside and b'":' not in piece else []
+            run, inside = [], inside ^ bool((piece.count(b'"') - piece.count(b'\\"')) % 2)
+        return list({one[len(run)] for one in strings if inside and one[: len(run)] == run and one != run})
 
     def _add_thought(self, token: int) -> None:
         stopped = token in self._vocabulary.stops
