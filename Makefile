@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint
+.PHONY: demo test test-cluster test-vllm lint
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -17,6 +17,20 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -q
+
+test-cluster: $(READY)
+	VENIRE_TEST_CLUSTER=1 $(BIN)/pytest -q tests/clusters/test_isolation.py -k killed
+
+# VLLM_PYTHON is the Python of an environment that has vLLM. Its CPU build dies on a batch of seeded requests.
+test-vllm: build/vllm
+	VENIRE_TEST_ENGINE=vllm VLLM_WHEEL=$$(ls build/vllm/*.whl) PYTHONPATH=serving:kernels:build/vllm/tools \
+		$(VLLM_PYTHON) -m pytest -q --noconftest tests/serving/test_contract.py tests/serving/test_vllm_arguments.py \
+		$$($(VLLM_PYTHON) -c 'import torch; print("" if torch.cuda.is_available() else "-knot(test_seeded_batches_repeat)")')
+
+build/vllm: | $(READY)
+	$(BIN)/pip install --quiet --target $@.part/tools pytest
+	$(BIN)/pip download --quiet --no-deps --dest $@.part vllm==0.36.0
+	mv $@.part $@
 
 lint: $(READY)
 	$(BIN)/ruff check .

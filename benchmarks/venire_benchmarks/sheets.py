@@ -1,6 +1,7 @@
 """Valid answer sheets' content a second, on the tree engine and on peers: the same prompts and schema, in turn."""
 
 import asyncio
+import json
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from statistics import median
 from typing import Any
 
 from venire import docket
-from venire.dispatch import TOP_P, Juror, seated
+from venire.dispatch import Juror, seated
 from venire.errors import InputError, SetupError
 from venire.papers.quorum import Sheet
 from venire.prompts import openings
@@ -22,6 +23,7 @@ from venire_serving.contract import Absence, Sampling, Write, Writing
 FORMAT = 1
 LOADS = ((1, 4), (16, 1))  # sheets at once, and how many such batches make a pass
 MAX_TOKENS = 2048
+CHARACTERS_A_TOKEN = 5
 SUBJECTS = ("a hospital", "a small town", "a software team", "a university", "a bakery chain", "a freight company")
 PLANS = ("move to a four-day week", "build its own data centre", "raise its prices", "merge with a rival",
          "stop taking cash", "hire more juniors", "open on Sundays", "publish every salary")  # fmt: skip
@@ -61,14 +63,25 @@ def _questions(settings: Settings) -> Iterator[str]:
 
 
 def _write(question: str, seed: int) -> Write:
-    """It has no echo penalty, which a peer could not apply."""
+    """It has no echo penalty, which a peer could not apply, and no top-p, which slows vLLM on a CPU."""
     messages = Prompts(question, (), str).sheet(None)
-    return Write(messages, Sheet.grammar_schema(), Sampling(MAX_TOKENS, 0.7, TOP_P, seed))
+    return Write(messages, Sheet.grammar_schema(), Sampling(MAX_TOKENS, 0.7, seed=seed))
+
+
+def _for(juror: Juror, writes: list[Write]) -> list[Write]:
+    """Given a plain schema, a small model runs on to the limit, so a peer has the caps as lengths."""
+
+    def with_length(part: dict[str, Any]) -> dict[str, Any]:
+        return {"type": "string", "maxLength": CHARACTERS_A_TOKEN * part["x-tokens"]} if "x-tokens" in part else part
+
+    if juror.name == ENGINE or juror.config.constrain == "grammar":
+        return writes
+    return [write._replace(schema=json.loads(json.dumps(write.schema), object_hook=with_length)) for write in writes]
 
 
 async def _warms_up(juror: Juror, notify: Callable[[str], None]) -> bool:
     notify(f"Warming up {juror.name}")
-    written = await juror.seat.write([_write(f"Is {number} a good number of staff?", number) for number in range(4)])
+    written = await juror.seat.write(_for(juror, [_write(f"Is {n} a good number of staff?", n) for n in range(4)]))
     if juror.config.constrain == "grammar" and not any(map(_content, written)):
         notify(f"{juror.name} takes no grammar, and is left out")
         return False
@@ -78,7 +91,7 @@ async def _warms_up(juror: Juror, notify: Callable[[str], None]) -> bool:
 async def _pass(juror: Juror, batches: list[list[Write]]) -> dict[str, float]:
     await asyncio.sleep(contest.SETTLE_SECONDS)
     started = time.perf_counter()
-    written = [one for batch in batches for one in await juror.seat.write(batch)]
+    written = [one for batch in batches for one in await juror.seat.write(_for(juror, batch))]
     seconds = time.perf_counter() - started
     if absence := next((one for one in written if isinstance(one, Absence)), None):
         raise SetupError(f"{juror.name} failed a write, so nothing can be timed: {absence.detail}")

@@ -29,6 +29,7 @@ def ask(
     seed: Annotated[int | None, Option(help="Fixes the labels and local seats' sampling [random].")] = None,
     fresh: Annotated[bool, Option("--fresh", help="With --file, resume no earlier run.")] = False,
     config: flags.Config = None,
+    fleet: flags.Fleet = None,
     precision: flags.Precision = None,
     json: flags.Json = False,
 ) -> None:
@@ -45,7 +46,9 @@ def ask(
     for source in [*(context or ()), *filter(None, [schema])]:
         if output and output.exists() and source.exists() and output.samefile(source):
             raise InputError(f"The output {output} is also an input; choose another.")
-    council = Council(seat or (), chair, config=config, precision=precision, skeptic=skeptic, strict=strict)
+    council = Council(
+        seat or (), chair, config=flags.council(config, fleet), precision=precision, skeptic=skeptic, strict=strict
+    )
     given: dict[str, Any] = {"context": context or (), "schema": read_json(schema) if schema else None, "seed": seed}
     say(f"Students: {', '.join(one.name + ' (outside)' * one.outside for one in council.panel.students.values())}")
     say(f"Arbiter: {council.panel.arbiter.name}{' (outside)' * council.panel.arbiter.outside}")

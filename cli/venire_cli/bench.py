@@ -83,3 +83,31 @@ def _times(ratio: float | None) -> str:
 
 _command("reads", "Time four workloads of votes, beside any peers and the matrix floor.", "text", _show_reads)
 _command("sheets", "Time answer sheets under their grammar, alone and 16 at once.", "questions", _show_sheets)
+
+
+@app.command()
+def serve(
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="Take the text from this file [generated].")] = None,
+    url: Annotated[str, Option("--url", metavar="URL", help="A running gateway.")] = "http://127.0.0.1:8000",
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page goes beside it.")] = Path(
+        "serve.json"
+    ),
+    load: Annotated[list[int] | None, Option(min=1, max=1000, help="Callers at once [1, 2, 4 ... 64].")] = None,
+    seconds: Annotated[float, Option(min=0, help="At each load.")] = 15,
+    config: flags.Config = None,
+    json: flags.Json = False,
+) -> None:
+    """Sweep the load on a fleet, and plot its throughput against its latency."""
+    from venire import CouncilConfig, blocking
+    from venire_benchmarks import pages
+    from venire_benchmarks.serve import measure
+
+    pages.check_destination(output)
+    loads = load or [2**power for power in range(7)]
+    result = blocking.wait(measure(url, CouncilConfig.load(config).egress, file, loads, seconds, say))
+    page = pages.write(result, output)
+    if json:
+        show_json({**result, "output": str(output), "page": str(page)})
+    else:
+        show_table(pages.HEADER, pages.rows(result))
+        show(f"{output}, {page}")

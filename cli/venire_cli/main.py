@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from venire_cli import ask, bench, pull, replay, vote
+from venire_cli import ask, bench, pull, purge, replay, serve, vote
 from venire_cli.terminal import say
 
 app = typer.Typer(
@@ -21,7 +21,11 @@ app.command()(vote.vote)
 app.command()(ask.ask)
 app.command()(replay.replay)
 app.command()(replay.report)
+app.command()(serve.serve)
+app.command()(serve.plan)
+app.command()(serve.node)
 app.command()(pull.pull)
+app.command()(purge.purge)
 app.add_typer(bench.app, name="bench")
 
 

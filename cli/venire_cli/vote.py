@@ -34,6 +34,7 @@ def vote(
     reason: Annotated[bool, Option("--reason", help="Each seat quotes the evidence and gives a reason first.")] = False,
     seat: flags.Seats = None,
     config: flags.Config = None,
+    fleet: flags.Fleet = None,
     precision: flags.Precision = None,
     all_seats: Annotated[bool, Option("--all-seats", help="Ask every seat, even when the verdict is fixed.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Reuse no votes from an earlier run of this job.")] = False,
@@ -57,7 +58,7 @@ def vote(
         question, options=flags.listed(options), score=(int(low), int(high)) if score else None,
         pairwise=flags.listed(pairwise), rank=flags.listed(rank), evidence=flags.listed(evidence), gold=gold,
         instructions=read_text(instructions) if instructions else None, lenses=lens or (), seats=seat or (),
-        config=config, precision=precision, all_seats=all_seats, reason=reason,
+        config=flags.council(config, fleet), precision=precision, all_seats=all_seats, reason=reason,
     ).sitting(file)  # fmt: skip
     if dry_run or output is None:
         _announce(sitting)

@@ -17,7 +17,7 @@ MOST_BYTES = 1 << 20
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     @model_validator(mode="before")
@@ -29,7 +29,7 @@ class _Strict(BaseModel):
         return data
 
 
-class Rule(_Strict):
+class Rule(Strict):
     """One line of a fake seat's script: the first whose text is in the prompt gives the vote, or the reply."""
 
     when: str = ""
@@ -48,7 +48,7 @@ class Rule(_Strict):
         return self
 
 
-class SeatConfig(_Strict):
+class SeatConfig(Strict):
     id: str
     name: str | None = None
     lens: str | None = None
@@ -124,12 +124,12 @@ class SeatConfig(_Strict):
 SeatLike = str | Mapping[str, Any] | SeatConfig
 
 
-class Egress(_Strict):
+class Egress(Strict):
     allow: tuple[str, ...] = ()  # seat ids or hosts, outside, that may be sent data
     on_prem: tuple[str, ...] = ()  # hosts, patterns such as *.corp.example, or networks, that are inside
 
 
-class CouncilConfig(_Strict):
+class CouncilConfig(Strict):
     name: str = "council"
     members: tuple[SeatConfig, ...] = ()
     chairman: SeatConfig | None = None
@@ -142,16 +142,20 @@ class CouncilConfig(_Strict):
     @classmethod
     def load(cls, path: Path | str | None = None) -> Self:
         """Reads a file, or the default council."""
-        path = Path(path or DEFAULT_COUNCIL)
-        try:
-            if path.stat().st_size > MOST_BYTES:
-                raise SetupError(f"{path} is larger than the 1 MB that a configuration may be.")
-            data = yaml.safe_load(path.read_bytes())
-        except OSError as error:
-            raise SetupError(f"{path} cannot be read: {error.strerror}.") from error
-        except yaml.YAMLError as error:
-            raise SetupError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from error
-        return parse(cls, data or {}, str(path))
+        return load(cls, Path(path or DEFAULT_COUNCIL))
+
+    def on_fleet(self, url: str | None, names: Mapping[str, str] | None = None) -> Self:
+        """The same council, with a fleet's models in its local seats. `names` gives those that the fleet renames."""
+
+        def moved(seat: SeatConfig) -> SeatConfig:
+            model = (names or {}).get(seat.model, seat.model)
+            there = {"id": f"fleet:{model}", "url": url, "precision": "auto"}
+            return parse(SeatConfig, {**dict(seat), **there}, seat.id) if seat.provider == "local" else seat
+
+        ids = {seat.id: moved(seat).id for seat in self.everyone}
+        lists = {part: tuple(map(moved, getattr(self, part))) for part in ("members", "jury")}
+        named = {part: ids.get(getattr(self, part), getattr(self, part)) for part in ("reader", "skeptic")}
+        return self.model_copy(update={**lists, **named, "chairman": self.chairman and moved(self.chairman)})
 
     @property
     def everyone(self) -> list[SeatConfig]:
@@ -168,6 +172,18 @@ class CouncilConfig(_Strict):
         return [
             parse(SeatConfig, known.get(seat, seat) if isinstance(seat, str) else seat, "A seat") for seat in wanted
         ]
+
+
+def load(model: type[Model], path: Path) -> Model:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise SetupError(f"{path} is larger than the 1 MB that a configuration may be.")
+        data = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise SetupError(f"{path} cannot be read: {error.strerror}.") from error
+    except yaml.YAMLError as error:
+        raise SetupError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from error
+    return parse(model, data or {}, str(path))
 
 
 def listed(given: Sequence[Any]) -> list[Any]:

@@ -15,6 +15,7 @@ from venire.ledger.writing import Watcher
 from venire.protocols import hearing
 from venire.protocols.matters import Context, matter
 from venire.protocols.panel import Panel
+from venire.seats import in_bulk
 from venire_serving.contract import Precision, Schema
 
 
@@ -71,7 +72,8 @@ class Council:
     ) -> DocketSummary:  # fmt: skip
         """Deliberates on each row of a file, and writes its report. It resumes a run that was cut short."""
         docket = Docket(Path(path), Path(output) if output else None, matter("?", context, schema))
-        return await docket.run(self.panel, seed, _seed(seed), watch, fresh)
+        with in_bulk():
+            return await docket.run(self.panel, seed, _seed(seed), watch, fresh)
 
     def ask(
         self, question: str, *, context: Context = (), schema: Schema | None = None, seed: int | None = None,

@@ -88,7 +88,7 @@ class Juror:
             config.max_tokens,
             0 if seed is None else config.temperature,
             TOP_P,
-            seed or 0,
+            seed,
             config.thinking_tokens,
             paper.echo_penalty,
         )

@@ -15,7 +15,7 @@ LOOPBACK = ("localhost", "127.0.0.0/8", "::1/128")
 
 def is_outside(seat: SeatConfig, egress: Egress) -> bool:
     """A seat whose whereabouts are unknown, such as a plug-in with no url, counts as outside."""
-    if seat.provider in IN_PROCESS:
+    if seat.provider in IN_PROCESS or (seat.provider == "fleet" and not seat.url):
         return False
     if seat.provider in HOSTED or seat.model.endswith(OLLAMA_CLOUD):
         return True

@@ -7,11 +7,22 @@ Precision = Literal["auto", "float32", "bfloat16", "int8"]
 AbsenceKind = Literal["too_long", "red_flag", "invalid", "truncated", "refused", "timeout", "outage", "error"]
 PASSING = ("timeout", "outage", "error")  # absences that asking again later may mend
 Schema = Mapping[str, Any]
+Logprob = list[tuple[list[int], float]]  # a written token's bytes and log-probability, and then the likeliest tokens'
 Stream = Callable[[int, str], None]  # is told which write grew, and by what text
 
 
 class ModelError(Exception):
     """A model cannot be found or run. The message is one sentence for the user."""
+
+
+class Lane(NamedTuple):
+    """Whose work a call is, and whether anyone waits for it. Tenants share no cached prefix."""
+
+    tenant: str = ""
+    bulk: bool = False
+
+
+ALONE = Lane()
 
 
 class Message(TypedDict):
@@ -62,9 +73,11 @@ class Sampling(NamedTuple):
     max_tokens: int = 4096  # of the reply; less is used where the context holds less
     temperature: float = 0.0
     top_p: float = 1.0
-    seed: int = 0
+    seed: int | None = None
     thinking_tokens: int = 0  # for a model that thinks, before and beside `max_tokens`
     echo_penalty: float = 0.0  # off the logit of a token with which a string would open as an earlier one did
+    stop: Sequence[str] = ()  # the reply ends before the first of these
+    logprobs: int | None = None  # how many of the likeliest tokens to list beside each; they are the model's, unmasked
 
 
 class Write(NamedTuple):
@@ -83,6 +96,7 @@ class Writing(NamedTuple):
     seconds: float = 0  # an engine's time, shared out among the calls that it ran together
     capped: tuple[str, ...] | None = None  # the strings of the reply that ran into their cap, if the seat can tell
     thinking: str = ""
+    logprobs: Sequence[Logprob] = ()
 
 
 class Absence(NamedTuple):
@@ -97,10 +111,10 @@ Written = Writing | Absence
 
 
 class Engine(Protocol):
-    async def read(self, reads: Sequence[Read]) -> list[Outcome]:
+    async def read(self, reads: Sequence[Read], lane: Lane = ALONE) -> list[Outcome]:
         """One outcome for each read, in order. Cancelling the call drops the work that remains."""
         ...
 
-    async def write(self, writes: Sequence[Write], stream: Stream | None = None) -> list[Written]:
+    async def write(self, writes: Sequence[Write], stream: Stream | None = None, lane: Lane = ALONE) -> list[Written]:
         """The same for writes. `stream` is called on the caller's event loop, with whole characters."""
         ...

@@ -45,17 +45,32 @@ def locate(model: str) -> Checkpoint:
     return Checkpoint(folder, folder.name)
 
 
+def has_config(model: str) -> bool:
+    return Path(model).expanduser().is_dir() or _cached_config(model) is not None
+
+
+def config_folder(model: str) -> Path:
+    """A folder with the model's config.json, which is all that is downloaded for it."""
+    if Path(model).expanduser().is_dir() or model.startswith((".", "/", "~")):
+        return locate(model).folder
+    return _cached_config(model) or _download(model, ["config.json"], None)
+
+
 def pull(model: str, to: Path | None = None) -> Path:
     """Downloads what is missing of a model into the hub's cache, or into the folder `to`."""
+    return _checked(model, _download(model, WANTED, to))
+
+
+def _download(model: str, wanted: list[str], to: Path | None) -> Path:
     try:
-        folder = huggingface_hub.snapshot_download(model, allow_patterns=WANTED, ignore_patterns=UNWANTED, local_dir=to)
+        folder = huggingface_hub.snapshot_download(model, allow_patterns=wanted, ignore_patterns=UNWANTED, local_dir=to)
     except errors.GatedRepoError as error:
         raise ModelError(f"{model} is gated: accept its licence on huggingface.co, and set HF_TOKEN.") from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise ModelError(f"{model} is neither a folder nor a model on huggingface.co.") from error
     except Exception as error:  # the hub's client passes on whatever its transport raises
         raise ModelError(f"{model} is not on this machine and could not be downloaded: {first_line(error)}") from error
-    return _checked(model, Path(folder))
+    return Path(folder)
 
 
 def first_line(error: BaseException) -> str:
@@ -63,11 +78,16 @@ def first_line(error: BaseException) -> str:
 
 
 def _cached(model: str) -> Path | None:
+    folder = _cached_config(model)
+    return folder if folder and not _lacks(folder) else None
+
+
+def _cached_config(model: str) -> Path | None:
     try:
         config = huggingface_hub.try_to_load_from_cache(model, "config.json")
     except errors.HFValidationError:
         return None
-    return Path(config).parent if isinstance(config, str) and not _lacks(Path(config).parent) else None
+    return Path(config).parent if isinstance(config, str) else None
 
 
 def _checked(model: str, folder: Path) -> Path:

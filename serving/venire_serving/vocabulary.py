@@ -18,7 +18,8 @@ CONTEXT_TOKENS = 2
 
 class Vocabulary:
     def __init__(self, chat: Chat, size: int, stops: Sequence[int]) -> None:
-        self.size, self.stops, self._chat = size, list(stops), chat
+        self.size, self._chat = size, chat
+        self.stops = stops = sorted({*stops, chat.tokenizer.eos_token_id} - {None})
         self.pieces: list[bytes] = xgrammar.TokenizerInfo.from_huggingface(
             chat.tokenizer, vocab_size=size, stop_token_ids=self.stops
         ).decoded_vocab
@@ -33,9 +34,12 @@ class Vocabulary:
         self._fitted = lru_cache(256)(self._fit)
         self._compiled = lru_cache(64)(self._compiler.compile_grammar)
 
-    def matcher(self, given: Schema, budget: int) -> xgrammar.GrammarMatcher:
+    def grammar(self, given: Schema, budget: int) -> str:
         """Raises `SchemaError` for a schema that cannot be enforced."""
-        return xgrammar.GrammarMatcher(self._compiled(self._fitted(json.dumps(given), budget)))
+        return self._fitted(json.dumps(given), budget)
+
+    def matcher(self, ebnf: str) -> xgrammar.GrammarMatcher:
+        return xgrammar.GrammarMatcher(self._compiled(ebnf))
 
     def _fit(self, given: str, budget: int) -> str:
         return grammar.build(schema.reduce(json.loads(given)), budget).ebnf

@@ -53,11 +53,11 @@ def test_shared_evidence_is_found_in_a_shuffled_file(seats, tmp_path):
     jury = Jury("Q", seats=seats[:1])
     jury.vote(rows[:1])
     engine = jury.charge.jurors[0].seat.engine
-    engine._scheduler._capacity = 2048  # too small to hold the documents for long
-    engine._scheduler.forget()
-    before = engine.computed_tokens
+    engine.batch.scheduler._capacity = 2048  # too small to hold the documents for long
+    engine.batch.scheduler.forget()
+    before = engine.batch.computed_tokens
     assert jury.vote_file(path, tmp_path / "out.jsonl").decided == 320
-    assert engine.computed_tokens - before < 1.3 * (40 * 320 + 320 * 26)
+    assert engine.batch.computed_tokens - before < 1.3 * (40 * 320 + 320 * 26)
 
 
 def test_a_real_model_reads_real_reviews(data):

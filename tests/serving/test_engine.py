@@ -63,7 +63,7 @@ def test_probabilities_equal_plain_transformers(family, texts, budget, cache_byt
 def test_each_distinct_token_is_computed_once(family):
     engine, texts = engine_of(family, budget=4), ["abcdefgh", "xy", "abcdeXYZ", "abcdefghij"]
     asyncio.run(engine.read([read(text) for text in texts]))
-    assert engine.computed_tokens == (28 if family in UNSHARED else 15)
+    assert engine.batch.computed_tokens == (28 if family in UNSHARED else 15)
 
 
 @pytest.mark.parametrize("family", ["llama", "phi3", "olmo2", "granite", "qwen3"])
@@ -96,7 +96,7 @@ def test_a_hot_prefix_is_kept_between_calls():
     engine = engine_of()
     for ending in "xyz":
         asyncio.run(engine.read([read("a" * 100 + ending)]))
-    assert engine.computed_tokens == 103
+    assert engine.batch.computed_tokens == 103
 
 
 def test_overlapping_options_each_get_their_own_probability():
@@ -120,14 +120,14 @@ def test_a_cancelled_call_stops_costing_and_spares_the_others():
 
     async def run():
         doomed = asyncio.create_task(engine.read([read(f"{number}" * 100) for number in range(100, 200)]))
-        while not engine.computed_tokens:
+        while not engine.batch.computed_tokens:
             await asyncio.sleep(0.001)
         doomed.cancel()
         return await engine.read([read("abc")])
 
     (reading,) = asyncio.run(run())
     assert reading.mass == pytest.approx(sum(plain("llama", "abc", option) for option in "123"), rel=1e-3)
-    assert engine.computed_tokens < 10_000
+    assert engine.batch.computed_tokens < 10_000
 
 
 def test_a_failed_step_reaches_the_caller_and_poisons_no_later_read(monkeypatch):

@@ -16,6 +16,7 @@ from venire.papers import fields, quorum, reasons
 from venire.papers.parsing import Paper
 from venire_serving import grammar, schema
 from venire_serving.contract import Sampling
+from venire_serving.plans import WritePlan
 from venire_serving.tree.loading import load_chat
 from venire_serving.tree.reply import Reply
 from venire_serving.vocabulary import Vocabulary
@@ -72,16 +73,19 @@ def tastes(model):
 def walk(model, given, seed, budget):
     words, chance = vocabulary(model), np.random.default_rng(seed)
     noise = torch.from_numpy(chance.gumbel(size=2 * words.size).astype(np.float32))
-    reply = Reply([1, 2], Sampling(budget), words, words.matcher(given, budget))
-    reply.begin()
+    reply = Reply(WritePlan([1, 2], Sampling(budget), words.grammar(given, budget), [], []), words)
     while not reply.ending:
         start = chance.integers(words.size)
         reply.add(reply.choose(noise[start : start + words.size] + tastes(model)[seed % 5]))
-    return reply.writing(0)
+    return reply.writing(words.spell(reply.written).decode(errors="replace"), 0)
+
+
+def matcher_of(words, given):
+    return words.matcher(words.grammar(given, 4096))
 
 
 def accepts(given, text):
-    matcher = vocabulary(MODELS[0]).matcher(given, 4096)
+    matcher = matcher_of(vocabulary(MODELS[0]), given)
     return matcher.accept_string(text) and matcher.is_completed()
 
 
@@ -142,7 +146,7 @@ def test_a_string_that_hits_its_cap_is_marked():
     endless = walk(MODELS[0], given, 1, 100)
     assert list(endless.capped) == json.loads(endless.text)[1:]
     words = vocabulary(MODELS[0])
-    matcher, tokens = words.matcher(given, 100), words.tokenise([], b'["a", "Short.", "ab"]')
+    matcher, tokens = matcher_of(words, given), words.tokenise([], b'["a", "Short.", "ab"]')
     assert all(map(matcher.accept_token, tokens))
     assert words.capped(matcher, tokens) == ()
 
@@ -150,7 +154,7 @@ def test_a_string_that_hits_its_cap_is_marked():
 @pytest.mark.parametrize("model", MODELS)
 def test_no_control_token_passes_for_text(model):
     words = vocabulary(model)
-    matcher, mask = words.matcher({"type": "string"}, 100), xgrammar.allocate_token_bitmask(1, words.size)
+    matcher, mask = matcher_of(words, {"type": "string"}), xgrammar.allocate_token_bitmask(1, words.size)
     assert matcher.accept_string('"a')
     matcher.fill_next_token_bitmask(mask)
     allowed = xgrammar.testing.bitmask_to_bool_mask(mask, words.size)[0]
@@ -173,8 +177,7 @@ def test_forced_text_has_the_tokenizers_own_tokens(model):
         }
     )
     wanted, draws = words.tokenise([], text.encode()), 0
-    reply = Reply(words.tokenise([], b"Reply:\n"), Sampling(), words, words.matcher(given, 4096))
-    reply.begin()
+    reply = Reply(WritePlan(words.tokenise([], b"Reply:\n"), Sampling(), words.grammar(given, 4096), [], []), words)
     while not reply.ending:
         assert reply.written == wanted[: len(reply.written)]
         reply.add(wanted[len(reply.written)])

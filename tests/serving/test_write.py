@@ -16,7 +16,7 @@ THINKS = "{% for m in messages %}{{ m.content }}{% endfor %}{% if add_generation
 
 
 def write(text, schema=None, **sampling):
-    return Write([{"role": "user", "content": text}], schema, Sampling(**{"max_tokens": 60, **sampling}))
+    return Write([{"role": "user", "content": text}], schema, Sampling(**{"max_tokens": 60, "seed": 0, **sampling}))
 
 
 def run(engine, *writes):
@@ -41,7 +41,7 @@ def test_greedy_text_equals_plain_transformers(family):
     engine, texts = engine_of(family, budget=16, cache_bytes=0), ["abababababab", "ababac", "c" * 30]
     for text, writing in zip(texts, run(engine, *(write(text, max_tokens=14) for text in texts)), strict=True):
         expected = greedy(family, text, 14)
-        assert writing.text == engine._vocabulary.spell(expected).decode(errors="replace")
+        assert writing.text == engine.vocabulary.spell(expected).decode(errors="replace")
         assert (writing.tokens_in, writing.tokens_out) == (len(text), len(expected))
         assert writing.ending == ("length" if len(expected) == 14 else "stop")
 
@@ -58,11 +58,11 @@ def test_a_seeded_reply_depends_on_nothing_but_its_request():
 def test_forced_and_repeated_text_takes_few_steps():
     engine = engine_of()
     (forced,) = run(engine, write("a", {"const": {"all of this": "is forced"}}))
-    assert (json.loads(forced.text), engine.computed_tokens) == ({"all of this": "is forced"}, 0)
+    assert (json.loads(forced.text), engine.batch.computed_tokens) == ({"all of this": "is forced"}, 0)
     engine = engine_of()
     (repeated,) = run(engine, write("abc" * 5, {"pattern": "^(abc|abd){40}$"}, max_tokens=200))
     assert repeated.tokens_out == 122
-    assert engine.steps < 25
+    assert engine.batch.steps < 25
 
 
 def test_reads_and_writes_share_steps_and_one_cache():
@@ -71,7 +71,7 @@ def test_reads_and_writes_share_steps_and_one_cache():
 
     engine = engine_of()
     (reading,), _ = asyncio.run(both(engine))
-    assert (engine.computed_tokens, engine.steps) == (100, 1)
+    assert (engine.batch.computed_tokens, engine.batch.steps) == (100, 1)
     assert reading.probabilities == pytest.approx(asyncio.run(engine_of().read([read("x" * 100)]))[0].probabilities)
 
 
@@ -92,7 +92,7 @@ def test_a_cancelled_write_stops():
         await asyncio.gather(call, return_exceptions=True)
         await engine.read([read("b")])
         await engine.read([read("c")])
-        return call.cancelled(), engine._writes, engine.computed_tokens
+        return call.cancelled(), engine.batch.writes, engine.batch.computed_tokens
 
     cancelled, writes, computed = asyncio.run(cancel(engine_of()))
     assert (cancelled, writes) == (True, [])

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import aclosing, closing
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,9 @@ from venire.jury.ballots import Ballots
 from venire.jury.sitting import Sitting
 from venire.jury.spool import Spool
 from venire.jury.tally import Summary, Tally
+from venire.jury.verdict import Verdict
 from venire.jury.waves import Waves
+from venire.seats import in_bulk
 from venire.tables import writing
 from venire_serving.contract import PASSING
 
@@ -27,26 +29,28 @@ class Progress(NamedTuple):
     stage: str
     done: int = 0
     total: int | None = None
+    judged: Sequence[tuple[int, Verdict]] = ()  # the newest verdicts, each with its row's number
 
 
 Watcher = Callable[[Progress], None]
 
 
 class Job:
-    def __init__(self, sitting: Sitting, source: Path, output: Path) -> None:
+    def __init__(self, sitting: Sitting, source: Path, output: Path, folder: Path | None = None) -> None:
+        """`folder` is where its votes are stored, if not with all other jobs'."""
         writing.check_destination(output, source)
-        self._sitting, self._source, self._output = sitting, source, output
+        self._sitting, self._source, self._output, self._folder = sitting, source, output, folder
 
     async def run(self, fresh: bool = False, watch: Watcher | None = None) -> Summary:
         self._watch = watch or (lambda progress: None)
         try:
-            with closing(Spool()) as spool:
+            with closing(Spool()) as spool, in_bulk():
                 return await self._run(spool, fresh)
         except (OSError, sqlite3.Error) as error:
             raise SetupError(f"Saving failed ({error}); put that right, and the same command resumes.") from error
 
     async def _run(self, spool: Spool, fresh: bool) -> Summary:
-        started, sitting, jobs = time.perf_counter(), self._sitting, home.folder("jobs")
+        started, sitting, jobs = time.perf_counter(), self._sitting, self._folder or home.folder("jobs")
         self._watch(Progress("Reading"))
         digest, total = manifest.digest(self._source), spool.add_items(sitting.items()) * len(sitting.charge.questions)
         self._watch(Progress("Loading"))
@@ -79,7 +83,7 @@ class Job:
                 for _, verdict in judged:
                     tally.add(verdict)
                 done += len(judged)
-                self._watch(Progress("Voting", done, total))
+                self._watch(Progress("Voting", done, total, judged))
         return tally.summary(self._sitting.charge.questions, [voter.juror.name for voter in waves.voters])
 
     def _write(self, spool: Spool, account: dict[str, Any]) -> None:

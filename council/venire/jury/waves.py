@@ -41,7 +41,7 @@ class Waves:
         try:
             for batch in self._batches(items):
                 running.append(asyncio.create_task(self._judge(batch)))
-                if len(running) == BATCHES_IN_FLIGHT:
+                if len(running) == BATCHES_IN_FLIGHT * max(voter.juror.facts.replicas for voter in self.voters):
                     yield await running.popleft()
             while running:
                 yield await running.popleft()

@@ -52,7 +52,7 @@ class Panel:
         return {
             "model_id": juror.name, "provider": config.provider, "lab": self.lab(juror), "id": config.id,
             "lens": config.lens, "url": config.url, "outside": juror.outside, "fake": juror.fake,
-            "billions": facts.cost if config.provider == "local" else None,
+            "billions": facts.cost if config.provider in ("local", "fleet") else None,
             "revision": facts.revision, "precision": facts.precision, "temperature": config.temperature,
         }  # fmt: skip
 

@@ -1,20 +1,36 @@
 """Seats: what a provider must offer, and how an id finds its provider."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from typing import Protocol
 
 from venire.config import SeatConfig
 from venire.errors import SetupError, nearest
-from venire_serving.contract import Outcome, Read, Write, Written
+from venire_serving.contract import ALONE, Outcome, Read, Write, Written
 
 GROUP = "venire.providers"
 BUILT_IN = {
     "local": "venire.seats.local:LocalSeat",
+    "fleet": "venire.seats.fleet:FleetSeat",
     "compat": "venire.seats.compat:CompatSeat",
     "fake": "venire.seats.fake:FakeSeat",
 }
+
+
+LANE = ContextVar("lane", default=ALONE)
+
+
+@contextmanager
+def in_bulk() -> Iterator[None]:
+    """Marks the calls made within, and by tasks started within, as work that nobody is waiting for."""
+    token = LANE.set(LANE.get()._replace(bulk=True))
+    try:
+        yield
+    finally:
+        LANE.reset(token)
 
 
 @dataclass(frozen=True)
@@ -24,6 +40,7 @@ class SeatFacts:
     revision: str | None = None  # None when the model behind the name could change unseen
     precision: str | None = None
     cost: float | None = None  # of a read, in billions of parameters; only the order matters
+    replicas: int = 1  # how many batches it can work on at once
 
 
 class Seat(Protocol):

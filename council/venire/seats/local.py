@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 from venire.config import SeatConfig
 from venire.errors import SetupError
-from venire.seats import SeatFacts
+from venire.seats import LANE, SeatFacts
 from venire_serving import hub
 from venire_serving.contract import Engine, ModelError, Outcome, Read, Write, Written
 
@@ -16,7 +16,7 @@ _engines: WeakValueDictionary[tuple[hub.Checkpoint, str], Engine] = WeakValueDic
 
 
 @contextmanager
-def _as_setup_error() -> Iterator[None]:
+def as_setup_error() -> Iterator[None]:
     try:
         yield
     except ModelError as error:
@@ -25,7 +25,7 @@ def _as_setup_error() -> Iterator[None]:
 
 def pull(model: str, to: Path | None = None) -> Path:
     """Downloads a model into the hub's cache, or into a folder of its name under `to`."""
-    with _as_setup_error():
+    with as_setup_error():
         return hub.pull(model, to / model) if to else hub.locate(model).folder
 
 
@@ -36,7 +36,7 @@ class LocalSeat:
         self._config = config
 
     async def open(self) -> SeatFacts:
-        with _as_setup_error():
+        with as_setup_error():
             checkpoint = hub.locate(self._config.model)
             cost = checkpoint.parameters() / 1e9
 
@@ -49,10 +49,10 @@ class LocalSeat:
         return SeatFacts(checkpoint.revision, chosen, cost)
 
     async def read(self, reads: Sequence[Read]) -> list[Outcome]:
-        return await self.engine.read(reads)
+        return await self.engine.read(reads, LANE.get())
 
     async def write(self, writes: Sequence[Write]) -> list[Written]:
-        return await self.engine.write(writes)
+        return await self.engine.write(writes, lane=LANE.get())
 
     async def close(self) -> None:
         """The model stays loaded for as long as the seat lives."""

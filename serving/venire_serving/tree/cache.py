@@ -4,7 +4,7 @@ import numpy as np
 
 from venire_kernels.lanes import Array
 
-ROOT = -1
+Node = int | str  # a slot, or the tenant at the root of a tree
 
 
 class PrefixCache:
@@ -15,13 +15,13 @@ class PrefixCache:
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
-        self._children: dict[tuple[int, int], int] = {}  # (parent's slot, token) -> slot
-        self._edges: dict[int, tuple[int, int]] = {}
+        self._children: dict[tuple[Node, int], int] = {}  # (parent, token) -> slot
+        self._edges: dict[int, tuple[Node, int]] = {}
         self._free = list(reversed(range(capacity)))
         self._never = np.iinfo(np.int64).max
         self._used = np.full(capacity, self._never)
         self._depth = np.zeros(capacity, np.int64)
-        self._now = 0
+        self._now, self._tenant = 0, ""
         self._last: tuple[Array, Array] = (np.empty(0, np.int32), np.empty(0, np.int32))
 
     def grow(self, capacity: int) -> None:
@@ -34,15 +34,16 @@ class PrefixCache:
         """Starts a step. What is matched or added from now on stays until the next one."""
         self._now += 1
 
-    def match(self, tokens: Array) -> Array:
-        """The slots of the longest cached prefix."""
-        shared = common_length(tokens, self._last[0])  # prompts come sorted: most of this walk was just made
+    def match(self, tokens: Array, tenant: str = "") -> Array:
+        """The slots of the longest prefix that is cached for this tenant."""
+        # Prompts come sorted, so most of this walk was just made.
+        shared = common_length(tokens, self._last[0]) if tenant == self._tenant else 0
         slots: list[int] = []
-        slot: int | None = int(self._last[1][shared - 1]) if shared else ROOT
+        node, self._tenant = int(self._last[1][shared - 1]) if shared else tenant, tenant
         for token in tokens[shared:].tolist():
-            if slot is None or (slot := self._children.get((slot, token))) is None:
+            if (slot := self._children.get((node, token))) is None:
                 break
-            slots.append(slot)
+            slots.append(node := slot)
         return self._use(tokens, self._last[1][:shared], slots)
 
     def extend(self, tokens: Array, matched: Array, most: int) -> Array:
@@ -51,7 +52,7 @@ class PrefixCache:
         if len(wanted) > len(self._free):
             self._evict(max(len(wanted), self.capacity // 16))
         slots = [self._free.pop() for _ in range(min(len(wanted), len(self._free)))]
-        parents = [int(matched[-1]) if len(matched) else ROOT, *slots]
+        parents: list[Node] = [int(matched[-1]) if len(matched) else self._tenant, *slots]
         for slot, edge in zip(slots, zip(parents, wanted, strict=False), strict=False):
             self._children[edge], self._edges[slot] = slot, edge
         self._depth[slots] = np.arange(len(matched), len(matched) + len(slots))

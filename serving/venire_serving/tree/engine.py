@@ -3,40 +3,38 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any
-
-from jinja2 import TemplateError
+from typing import TYPE_CHECKING, Any
 
 from venire_serving.chat import Chat
-from venire_serving.contract import Absence, Outcome, Precision, Read, Stream, Write, Written
-from venire_serving.hub import first_line
-from venire_serving.tree import compute, loading, reads, writes
+from venire_serving.contract import ALONE, Absence, Lane, Outcome, Precision, Read, Stream, Write, Written
+from venire_serving.plans import plan_read, plan_write
+from venire_serving.tree import compute, loading
+from venire_serving.tree.batch import Batch
 from venire_serving.tree.drafts import Habits
 from venire_serving.tree.reads import PendingRead
-from venire_serving.tree.runner import Past, Runner
-from venire_serving.tree.scheduler import Probe, Scheduler
+from venire_serving.tree.runner import Runner
 from venire_serving.tree.writes import PendingWrite
 from venire_serving.vocabulary import Vocabulary
 
+if TYPE_CHECKING:
+    from venire_serving.turns import Turns
+
 TOKEN_BUDGET = 1024
 CACHE_BYTES = 512 << 20
-GROWTH = 4  # the most that the cache grows by, for as long as the replies under way need it
-MOST_SLOTS = 1 << 16
-MOST_WRITES = 64  # under way at once
-HEADROOM = 256  # tokens that a reply is expected to grow by
-FREE_TOKENS = 40  # fed in one step, these take as long as the step's wait for the weights
-LONGEST_TOKEN = 128  # characters; a prompt that could not fit even so is not tokenised
+PATIENCE_SECONDS = 20  # bulk work that has given way for this long gets one step
+PAUSE_SECONDS = 0.02
 
 
 @dataclass
 class _Call:
     requests: Sequence[Read | Write]
+    lane: Lane
     stream: Stream | None = None
     outcomes: Future[list[Any]] = field(default_factory=Future)
     plans: list[PendingRead | PendingWrite | Absence] = field(default_factory=list)
@@ -45,38 +43,33 @@ class _Call:
 
 class TreeEngine:
     def __init__(self, runner: Runner, chat: Chat, budget: int = TOKEN_BUDGET, cache_bytes: int = CACHE_BYTES) -> None:
-        self.runner, self.chat = runner, chat
-        self.computed_tokens = self.steps = 0
-        self._least_slots = min(max(cache_bytes // runner.bytes_per_token, 2 * budget), MOST_SLOTS)
-        self._most_slots = min(GROWTH * self._least_slots, MOST_SLOTS)
-        self._scheduler = Scheduler(budget, self._least_slots)
+        self.runner, self.chat, self.batch = runner, chat, Batch(runner, budget, cache_bytes)
+        self.turns: Turns | None = None  # set where other processes' engines share the cores
         self._arrivals: list[_Call] = []
         self._calls: list[_Call] = []
-        self._alone: list[Probe] = []
-        self._writes: list[PendingWrite] = []
-        self._habits = Habits()
+        self._habits = lru_cache(16)(lambda tenant: Habits())
         self._lock = threading.Lock()
-        self._stepping = False
+        self._stepping, self._bulk_served = False, 0.0
 
     @classmethod
-    async def load(cls, folder: Path, precision: Precision = "auto") -> "TreeEngine":
-        return cls(*await asyncio.wrap_future(compute.THREAD.submit(loading.load, folder, precision)))
+    async def load(cls, folder: Path, precision: Precision = "auto", cache_bytes: int = CACHE_BYTES) -> "TreeEngine":
+        runner, chat = await asyncio.wrap_future(compute.THREAD.submit(loading.load, folder, precision))
+        return cls(runner, chat, cache_bytes=cache_bytes)
 
-    async def read(self, reads: Sequence[Read]) -> list[Outcome]:
-        return await self._submit(_Call(reads))
+    async def read(self, reads: Sequence[Read], lane: Lane = ALONE) -> list[Outcome]:
+        return await self._submit(_Call(reads, lane))
 
-    async def write(self, writes: Sequence[Write], stream: Stream | None = None) -> list[Written]:
-        return await self._submit(_Call(writes, stream and partial(_relay, asyncio.get_running_loop(), stream)))
+    async def write(self, writes: Sequence[Write], stream: Stream | None = None, lane: Lane = ALONE) -> list[Written]:
+        return await self._submit(_Call(writes, lane, stream and partial(_relay, asyncio.get_running_loop(), stream)))
 
     async def forget(self) -> None:
         """Empties the prefix cache, and what drafts are made from."""
-        self._habits = Habits()
-        await asyncio.wrap_future(compute.THREAD.submit(self._scheduler.forget))
+        self._habits.cache_clear()
+        await asyncio.wrap_future(compute.THREAD.submit(lambda: self.batch.scheduler.forget()))
 
     @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        stops = {*self.runner.stop_tokens, self.chat.tokenizer.eos_token_id} - {None}
-        return Vocabulary(self.chat, self.runner.vocabulary_size, sorted(stops))
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.chat, self.runner.vocabulary_size, self.runner.stop_tokens)
 
     async def _submit(self, call: _Call) -> list[Any]:
         with self._lock:
@@ -93,103 +86,56 @@ class TreeEngine:
     def _advance(self) -> None:
         """One step, and then back in line, so that the engines of a process take turns."""
         try:
-            self._admit()
-            self._step()
+            with self.turns.take() if self.turns else nullcontext():
+                stepped = self._step()
             self._calls = [call for call in self._calls if not _settle(call)]
-            if not self._calls and self._scheduler.cache.capacity > 2 * self._least_slots:
-                self._scheduler.forget()
-                self.runner.release()
+            if not (self._calls or self._arrivals):
+                self._bulk_served = 0.0
+                self.batch.rest()
+            elif not stepped:
+                time.sleep(PAUSE_SECONDS)
         except Exception as error:  # a fault of ours must reach the callers, who would otherwise wait for ever
-            for call in self._calls:
+            with self._lock:
+                calls, self._calls, self._arrivals = [*self._calls, *self._arrivals], [], []
+            for call in calls:
                 with suppress(InvalidStateError):
                     call.outcomes.set_exception(error)
-            self._calls, self._alone, self._writes = [], [], []
-            self._scheduler.waiting.clear()
-            self._scheduler.forget()
+            self.batch.clear()
         self._stepping = False
         self._wake()
 
-    def _admit(self) -> None:
+    def _step(self) -> bool:
+        """False if all that it has is bulk work, which gives way to another engine's caller."""
+        now = time.monotonic()
+        if not self._bulk_served or not any(call.lane.bulk for call in (*self._calls, *self._arrivals)):
+            self._bulk_served = now
+        urgent = any(not call.lane.bulk for call in (*self._calls, *self._arrivals))
+        bulk = now - self._bulk_served > PATIENCE_SECONDS or not (urgent or (self.turns and self.turns.hurried()))
+        if not (bulk or urgent):
+            return False
+        self._admit(bulk)
+        self.batch.step(bulk)
+        self._bulk_served = time.monotonic() if bulk else self._bulk_served
+        return True
+
+    def _admit(self, bulk: bool) -> None:
         with self._lock:
-            arrivals, self._arrivals = self._arrivals, []
+            arrivals = [call for call in self._arrivals if call.lane.bulk == bulk]
+            self._arrivals = [call for call in self._arrivals if call.lane.bulk != bulk]
         self._calls += arrivals
         for call in arrivals:
-            call.plans = [
-                self._plan(request, call.stream and partial(call.stream, at))
-                for at, request in enumerate(call.requests)
-            ]
+            call.plans = [self._plan(call, at) for at in range(len(call.requests))]
             call.unfinished = [plan for plan in call.plans if not isinstance(plan, Absence)]
-        pending = [plan for call in arrivals for plan in call.unfinished]
-        probes = [probe for plan in pending if isinstance(plan, PendingRead) for probe in plan.probes]
-        self._scheduler.add(probe for probe in probes if len(probe.tokens) <= self.runner.longest_shared)
-        self._alone += [probe for probe in probes if len(probe.tokens) > self.runner.longest_shared]
-        self._writes += [plan for plan in pending if isinstance(plan, PendingWrite)]
+        self.batch.add([plan for call in arrivals for plan in call.unfinished])
 
-    def _plan(self, request: Read | Write, grew: Callable[[str], None] | None) -> PendingRead | PendingWrite | Absence:
-        context, characters = self.runner.context, sum(len(message["content"]) for message in request.messages)
-        if characters > context * LONGEST_TOKEN:
-            return Absence("too_long", f"the prompt has {characters} characters and the context holds {context} tokens")
-        try:
-            if isinstance(request, Read):
-                return reads.plan(request, self.chat, context)
-            reply = writes.begin(request, self.chat, self._vocabulary, context)
-        except (TemplateError, ValueError, TypeError) as error:
-            return Absence("refused", f"the chat template refused the prompt: {first_line(error)}")
-        return reply if isinstance(reply, Absence) else PendingWrite(reply, self._vocabulary, self._habits, grew)
-
-    def _step(self) -> None:
-        started, before, running = time.perf_counter(), self.computed_tokens, self._running()
-        computed = [sum(probe.computed for probe in write.probes.values()) for write in running]
-        self._ask([write for write in running if not write.probes])
-        self._alone = [probe for probe in self._alone if not probe.found.done()]
-        if self._alone:
-            self._run_alone(self._alone[0])
-        if step := self._scheduler.next_step():
-            for probe, found in zip(step.probes, self.runner.run(step, self._scheduler.cache.capacity), strict=True):
-                probe.found.set_result(found)
-            self.computed_tokens += len(step.tokens)
-        shares = [sum(p.computed for p in w.probes.values()) - old for w, old in zip(running, computed, strict=True)]
-        for write in running:
-            write.advance()
-        self.steps += 1
-        seconds_a_token = (time.perf_counter() - started) / max(self.computed_tokens - before, 1)
-        for write, share in zip(running, shares, strict=True):
-            write.seconds += share * seconds_a_token
-
-    def _running(self) -> list[PendingWrite]:
-        """The oldest writes that the cache can hold at once; any more would evict each other in every step."""
-        self._writes = [write for write in self._writes if not write.done()]
-        running, slots = list[PendingWrite](), self._scheduler.budget
-        for write in self._writes[: MOST_WRITES if self.runner.longest_shared else 1]:
-            needed = len(write.reply.tokens) + (0 if write.started else HEADROOM)
-            slots += needed
-            if not running or slots <= self._most_slots or write.probes:  # logits must be taken in their own step
-                running.append(write)
-        slots = min(slots, self._most_slots)
-        if running and slots > self._scheduler.cache.capacity:
-            self._scheduler.cache.grow(min(slots * 3 // 2, self._most_slots))
-        return running
-
-    def _ask(self, writes: list[PendingWrite]) -> None:
-        """A draft pays if its chance, times the time that a reply's token takes, is more than its own time."""
-        least_chance = len(writes) / (FREE_TOKENS + 2 * len(writes))
-        going, new = [], []
-        for write in writes:
-            if len(write.reply.tokens) + HEADROOM > self.runner.longest_shared:
-                self._run_alone(write.ask(least_chance=1)[0], write.past)
-            elif write.started:
-                going += write.ask(least_chance)
-            else:
-                new += write.ask(least_chance=1)
-        self._scheduler.add_first(going)
-        self._scheduler.add(new)
-
-    def _run_alone(self, probe: Probe, past: Past | None = None) -> None:
-        try:
-            probe.found.set_result(self.runner.run_alone(probe, past))
-        except (RuntimeError, MemoryError) as error:  # no token budget bounds this pass
-            probe.found.set_exception(error)
-        self.computed_tokens += probe.computed
+    def _plan(self, call: _Call, at: int) -> PendingRead | PendingWrite | Absence:
+        if isinstance(request := call.requests[at], Read):
+            read = plan_read(request, self.chat, self.runner.context)
+            return read if isinstance(read, Absence) else PendingRead(read, call.lane)
+        if isinstance(write := plan_write(request, self.chat, self.vocabulary, self.runner.context), Absence):
+            return write
+        grew = call.stream and partial(call.stream, at)
+        return PendingWrite(write, call.lane, self.vocabulary, self._habits(call.lane.tenant), grew)
 
 
 def _relay(loop: asyncio.AbstractEventLoop, stream: Stream, index: int, text: str) -> None:

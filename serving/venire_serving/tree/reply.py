@@ -1,6 +1,7 @@
 """A reply as it grows: thinking first, then text under the grammar. It is given logits, and touches no model."""
 
 import hashlib
+import secrets
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,29 +9,27 @@ import xgrammar
 from torch import Tensor
 
 from venire_kernels.sampling import draw
-from venire_serving.contract import Sampling, Writing
+from venire_serving.contract import Logprob, Writing
+from venire_serving.plans import WritePlan
 from venire_serving.vocabulary import Vocabulary
 
 CLOSING_BONUS = 20.0
 
 
 class Reply:
-    def __init__(
-        self, prompt: list[int], sampling: Sampling, vocabulary: Vocabulary, matcher: xgrammar.GrammarMatcher | None
-    ) -> None:
-        self.tokens = list(prompt)
-        self.sampling, self.matcher, self._vocabulary = sampling, matcher, vocabulary
-        self.prompt_length = self.start = len(prompt)  # `start` is where the text starts, after any thinking
+    def __init__(self, plan: WritePlan, vocabulary: Vocabulary) -> None:
+        self.tokens, self.sampling, self._vocabulary = list(plan.prompt), plan.sampling, vocabulary
+        self.matcher = vocabulary.matcher(plan.grammar) if plan.grammar else None
+        self.prompt_length = self.start = len(plan.prompt)  # `start` is where the text starts, after any thinking
         self.likely: int | None = None  # the token that ends forced text, unless the model joins it to what follows
         self.ending: str | None = None
-        self._closing: list[int] = []  # what would end the thinking; empty once it has ended
-        self._marker: list[int] = []
+        self._seed = secrets.randbits(63) if plan.sampling.seed is None else plan.sampling.seed
+        self._marker, self._closing = plan.marker, plan.closing  # the closing is emptied once thinking has ended
         self._thought: list[int] = []
+        self._logprobs: list[Logprob] = []
         self._mask = xgrammar.allocate_token_bitmask(1, vocabulary.size)
-
-    def think(self, marker: list[int], closing: list[int]) -> None:
-        """Leaves the reply free until the model writes the marker or its thinking budget is spent."""
-        self._marker, self._closing = marker, closing
+        if not self.thinking:
+            self._jump([])
 
     @property
     def thinking(self) -> bool:
@@ -42,16 +41,11 @@ class Reply:
 
     def key(self, length: int) -> int:
         """The key of the draw that follows this many tokens."""
-        place = f"{self.sampling.seed} {length - self.prompt_length}"
+        place = f"{self._seed} {length - self.prompt_length}"
         return int.from_bytes(hashlib.blake2b(place.encode(), digest_size=8).digest())
 
-    def begin(self) -> None:
-        """Writes what the grammar forces before the model has a choice."""
-        if not self.thinking:
-            self._jump([])
-
     def choose(self, logits: Tensor) -> int:
-        logits = logits.to("cpu", copy=True)  # two replies may have been given the same row
+        unmasked, logits = logits, logits.to("cpu", copy=True)  # two replies may have been given the same row
         row = logits.numpy()
         if self.matcher and not self.thinking:
             favourite = row.argmax()
@@ -62,7 +56,12 @@ class Reply:
                 row[self._vocabulary.closers] += CLOSING_BONUS
             if self.sampling.echo_penalty:
                 row[self._echoes()] -= self.sampling.echo_penalty
-        return draw(row, self.sampling.temperature, self.sampling.top_p, self.key(len(self.tokens)))
+        token = draw(row, self.sampling.temperature, self.sampling.top_p, self.key(len(self.tokens)))
+        if self.sampling.logprobs is not None and not self.thinking and token not in self._vocabulary.stops:
+            logs = unmasked.log_softmax(-1)
+            listed = [token, *logs.topk(self.sampling.logprobs).indices.tolist()]
+            self._logprobs.append([(list(self._vocabulary.pieces[one]), logs[one].item()) for one in listed])
+        return token
 
     def allows(self, tokens: Sequence[int]) -> bool:
         """Whether the reply could go on with these tokens."""
@@ -85,13 +84,13 @@ class Reply:
             self._accept([token])
             self._jump([token])
 
-    def writing(self, seconds: float) -> Writing:
-        vocabulary, whole = self._vocabulary, self.ending == "stop"
+    def writing(self, text: str, seconds: float) -> Writing:
+        vocabulary, closed = self._vocabulary, self.matcher and self.matcher.is_completed()
         return Writing(
-            vocabulary.spell(self.written).decode(errors="replace"), "stop" if whole else "length",
-            self.prompt_length, len(self.tokens) - self.prompt_length, seconds,
-            vocabulary.capped(self.matcher, self.written) if self.matcher and whole else (),
-            vocabulary.spell(self._thought).decode(errors="replace").strip(),
+            text, "stop" if self.ending == "stop" else "length", self.prompt_length,
+            len(self.tokens) - self.prompt_length, seconds,
+            vocabulary.capped(self.matcher, self.written) if closed and self.ending == "stop" else (),
+            vocabulary.spell(self._thought).decode(errors="replace").strip(), self._logprobs,
         )  # fmt: skip
 
     def _echoes(self) -> list[int]:
@@ -120,7 +119,8 @@ class Reply:
 
     def _jump(self, last: list[int]) -> None:
         """Forced text is tokenised together with the token just drawn, which the model has not yet been fed."""
-        if self.matcher and (forced := self.matcher.find_jump_forward_string().encode()):
+        drawn = self.sampling.logprobs is not None  # every token must then have had its own logits
+        if self.matcher and not drawn and (forced := self.matcher.find_jump_forward_string().encode()):
             kept = len(self.tokens) - len(last)
             if tokens := self._vocabulary.tokenise(self.tokens[kept - 2 : kept], self._vocabulary.spell(last) + forced):
                 self._replace(self.matcher, last, tokens)

@@ -10,6 +10,7 @@ import numpy as np
 
 from venire_kernels.lanes import Array
 from venire_kernels.tree_attention import TreeLayout
+from venire_serving.contract import ALONE, Lane
 from venire_serving.tree.cache import PrefixCache
 
 MOST_PROBES = 128  # in a step; each takes a row of logits as wide as the vocabulary
@@ -21,6 +22,7 @@ class Probe:
 
     tokens: Array  # int32
     wanted: list[int]
+    lane: Lane = ALONE
     found: Future[Any] = field(default_factory=Future)
     computed: int = 0  # tokens that were computed for its sake
 
@@ -40,35 +42,37 @@ class Scheduler:
     def __init__(self, budget: int, capacity: int) -> None:
         self.budget = budget
         self.cache = PrefixCache(capacity)
-        self.waiting: deque[Probe] = deque()
+        self._waiting = {bulk: deque[Probe]() for bulk in (False, True)}
         self._capacity = capacity
 
     def add(self, probes: Iterable[Probe]) -> None:
         """Sorting puts prompts next to those that they share most with."""
-        self.waiting.extend(sorted(probes, key=lambda probe: probe.tokens.tobytes()))
+        for probe in sorted(probes, key=lambda probe: (probe.lane.tenant, probe.tokens.tobytes())):
+            self._waiting[probe.lane.bulk].append(probe)
 
     def add_first(self, probes: list[Probe]) -> None:
         """A reply under way needs a few tokens of each step, and waits for no prompt."""
-        self.waiting.extendleft(reversed(probes))
+        for probe in reversed(probes):
+            self._waiting[probe.lane.bulk].appendleft(probe)
 
     def forget(self) -> None:
         self.cache = PrefixCache(self._capacity)
 
-    def next_step(self) -> Step | None:
+    def next_step(self, bulk: bool = False) -> Step | None:
         """A prompt that does not fit the budget is begun, and goes on from the cache in the next step."""
         self.cache.tick()
         fresh = np.zeros(self.cache.capacity, bool)  # the slots to compute
         paths: list[tuple[Probe, Array]] = []
-        room = self.budget
-        while self.waiting and room > 0 and len(paths) < MOST_PROBES:
-            probe = self.waiting[0]
+        room, waiting = self.budget, self._waiting[bulk]
+        while waiting and room > 0 and len(paths) < MOST_PROBES:
+            probe = waiting[0]
             if probe.found.done():
-                self.waiting.popleft()
+                waiting.popleft()
                 continue
             if len(probe.tokens) > self.cache.capacity:
                 self.cache.grow(len(probe.tokens) + 2 * self.budget)
                 fresh = np.pad(fresh, (0, self.cache.capacity - len(fresh)))
-            matched = self.cache.match(probe.tokens)
+            matched = self.cache.match(probe.tokens, probe.lane.tenant)
             slots = self.cache.extend(probe.tokens, matched, room)
             # A prompt that is cached whole still needs its last token's logits.
             new = slots[min(len(matched), len(probe.tokens) - 1) :]
@@ -79,12 +83,12 @@ class Scheduler:
                 paths.append((probe, slots))
             if len(slots) < len(probe.tokens):
                 break
-            self.waiting.popleft()
+            waiting.popleft()
         return _pack(paths, fresh) if paths else None
 
 
 def _pack(paths: list[tuple[Probe, Array]], fresh: Array) -> Step:
-    paths.sort(key=lambda path: path[0].tokens[: len(path[1])].tobytes())
+    paths.sort(key=lambda path: (path[0].lane.tenant, path[0].tokens[: len(path[1])].tobytes()))
     position, first, end = np.full((3, len(fresh)), -1, np.int32)
     tokens, queries, count = [], [], 0
     for probe, slots in paths:

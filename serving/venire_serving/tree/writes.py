@@ -4,17 +4,16 @@ In each step it is a probe for its last token, and one for each draft. Its keys 
 prefix cache like any prompt's, so a write that is evicted loses time and nothing else.
 """
 
-import codecs
 from collections.abc import Callable
 
 import numpy as np
 import torch
 
-from venire_serving.chat import Chat
-from venire_serving.contract import Absence, Write, Written
-from venire_serving.schema import SchemaError
+from venire_serving.contract import Absence, Lane, Written
+from venire_serving.plans import WritePlan
+from venire_serving.text import Text
 from venire_serving.tree.drafts import Drafter, Habits, Path
-from venire_serving.tree.reads import failure, too_long
+from venire_serving.tree.reads import failure
 from venire_serving.tree.reply import Reply
 from venire_serving.tree.runner import Past
 from venire_serving.tree.scheduler import Probe
@@ -23,22 +22,24 @@ from venire_serving.vocabulary import Vocabulary
 
 class PendingWrite:
     def __init__(
-        self, reply: Reply, vocabulary: Vocabulary, habits: Habits, grew: Callable[[str], None] | None
+        self, plan: WritePlan, lane: Lane, vocabulary: Vocabulary, habits: Habits, grew: Callable[[str], None] | None
     ) -> None:
-        self.reply, self.past, self.seconds = reply, Past(), 0.0
+        self.reply, self.lane, self.past = Reply(plan, vocabulary), lane, Past()
         self.probes: dict[Path, Probe] = {}
-        self.started = False
-        self._vocabulary, self._habits, self._drafter = vocabulary, habits, Drafter(reply, habits)
-        self._grew, self._told, self._decoder = grew, 0, codecs.getincrementaldecoder("utf-8")("replace")
+        self.started, self.seconds = False, 0.0
+        self._vocabulary, self._habits, self._drafter = vocabulary, habits, Drafter(self.reply, habits)
+        self._text = Text(plan.sampling.stop, grew)
         self._failure: Absence | None = None
-        reply.begin()
         self._tell()
+
+    def computed(self) -> int:
+        return sum(probe.computed for probe in self.probes.values())
 
     def ask(self, least_chance: float) -> list[Probe]:
         """The probes of its next step."""
         tokens = np.array(self.reply.tokens, np.int32)
         paths = self._drafter.draft(least_chance)
-        self.probes = {path: Probe(np.concatenate([tokens, np.array(path, np.int32)]), []) for path in paths}
+        self.probes = {path: Probe(np.concatenate([tokens, np.array(path, np.int32)]), [], self.lane) for path in paths}
         return list(self.probes.values())
 
     def advance(self) -> None:
@@ -57,7 +58,7 @@ class PendingWrite:
         return bool(self._failure or self.reply.ending)
 
     def outcome(self) -> Written:
-        return self._failure or self.reply.writing(self.seconds)
+        return self._failure or self.reply.writing(self._text.value, self.seconds)
 
     def cancel(self) -> None:
         self._failure = Absence("error", "cancelled")
@@ -80,27 +81,5 @@ class PendingWrite:
         self.probes = {}
 
     def _tell(self) -> None:
-        if self._grew:
-            whole = self._vocabulary.spell(self.reply.written)
-            text, self._told = self._decoder.decode(whole[self._told :], self.done()), len(whole)
-            if text:
-                self._grew(text)
-
-
-def begin(write: Write, chat: Chat, vocabulary: Vocabulary, context: int) -> Reply | Absence:
-    """The reply is served first from what the context has left, and thinking from the rest."""
-    sampling = write.sampling
-    thinking = chat.thinking(write.messages) if sampling.thinking_tokens else None
-    prompt, closing = thinking or (chat.tokens(write.messages), "")
-    if (room := context - len(prompt) - len(chat.encode(closing))) <= 0:
-        return too_long(len(prompt), context)
-    thoughts = max(min(sampling.thinking_tokens, max(room - sampling.max_tokens, room // 4)), 1) if thinking else 0
-    sampling = sampling._replace(max_tokens=min(sampling.max_tokens, room - thoughts), thinking_tokens=thoughts)
-    try:
-        matcher = None if write.schema is None else vocabulary.matcher(write.schema, sampling.max_tokens)
-    except SchemaError as error:
-        return Absence("refused", f"in the schema, {error}")
-    reply = Reply(prompt, sampling, vocabulary, matcher)
-    if thinking:
-        reply.think(chat.encode(closing.strip()), chat.encode(closing))
-    return reply
+        self._text.update(self._vocabulary.spell(self.reply.written), self.done())
+        self.reply.ending = "stop" if self._text.stopped else self.reply.ending

@@ -1,0 +1,122 @@
+"""Bulk votes that outlive their request and the gateway."""
+
+import asyncio
+import fcntl
+import shutil
+import threading
+from concurrent.futures import Future
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from venire import Progress, SetupError, Summary, VenireError, home
+from venire.jury.job import Job
+from venire.purging import RUNNING
+from venire.seats import LANE
+from venire.seats.fleet import LINK
+from venire_clusters.gateway.refusals import RefusalError
+from venire_clusters.gateway.service import Service
+from venire_clusters.gateway.stored import Stored, readable
+from venire_serving.contract import PASSING, Lane
+
+OPEN = ("queued", "running")
+PAUSES = (5.0, 30.0, 90.0)  # seconds before each further pass over the votes that an outage kept away
+
+
+class Jobs:
+    """Runs them on a thread of their own, so that reading and sorting a large one holds up no request."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._loop = service, asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="venire-jobs", daemon=True)
+        self._slots = asyncio.Semaphore(service.fleet.gateway.jobs_at_once)
+        self._running: dict[Path, Future[None]] = {}
+        service.metrics.jobs.set_function(lambda: len(self._running))
+
+    def open(self) -> None:
+        """Takes up whatever the last gateway left unfinished."""
+        self._thread.start()
+        for folder in home.folder("fleet").glob("*/part-job-*"):
+            shutil.rmtree(folder)
+        for job in sorted(
+            filter(None, map(readable, home.folder("fleet").glob("*/job-*"))), key=lambda j: j.folder.name
+        ):
+            if job.state()["status"] in OPEN:
+                self.start(job)
+
+    async def close(self) -> None:
+        async def stop() -> None:
+            tasks = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(stop(), self._loop))
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def check_room(self, owner: Path) -> None:
+        if sum(folder.parent == owner for folder in list(self._running)) >= (
+            most := self._service.fleet.gateway.max_jobs
+        ):
+            raise RefusalError(429, f"A key may have {most} unfinished jobs.")
+
+    def start(self, job: Stored) -> None:
+        if job.folder not in self._running:
+            job.set("queued", among=(*OPEN, "cancelled", "failed"))
+            self._running[job.folder] = running = asyncio.run_coroutine_threadsafe(self._run(job), self._loop)
+            running.add_done_callback(lambda _: self._running.pop(job.folder, None))
+
+    def cancel(self, job: Stored) -> None:
+        job.set("cancelled", among=OPEN)
+        if running := self._running.get(job.folder):
+            running.cancel()
+
+    async def _run(self, job: Stored) -> None:
+        LANE.set(Lane(job.folder.parent.name))
+        LINK.set(self._service.models)
+        with (job.folder / RUNNING).open("w") as lock:
+            while not _locked(lock):  # a run that was just cancelled has not yet let go
+                await asyncio.sleep(0.05)
+            try:
+                async with self._slots:
+                    job.set("running", among=OPEN)
+                    summary = asdict(await self._passes(job))
+                job.set("done", OPEN, {key: one for key, one in summary.items() if key not in ("output", "manifest")})
+            except Exception as error:
+                cause = (
+                    str(error) if isinstance(error, VenireError) else getattr(error, "message", type(error).__name__)
+                )
+                job.set("failed", OPEN, error=cause.replace(str(job.folder), job.folder.name))
+
+    async def _passes(self, job: Stored) -> Summary:
+        for pause in PAUSES:
+            try:
+                summary = await self._pass(job, last=False)
+                if not any(kind in PASSING for seat in summary.seats.values() for kind in seat["absences"]):
+                    return summary
+            except SetupError:  # a seat has stopped answering, and Serve may yet bring it back
+                pass
+            await asyncio.sleep(pause)
+        return await self._pass(job, last=True)
+
+    async def _pass(self, job: Stored, last: bool) -> Summary:
+        sitting = self._service.new_jury(job.charge()).sitting(job.input)
+        return await Job(sitting, job.input, job.output, job.folder).run(watch=partial(_publish, job, last))
+
+
+def _publish(job: Stored, last: bool, progress: Progress) -> None:
+    """A row is streamed only once no further pass could change it."""
+    settled = [
+        one for one in progress.judged if last or not any(a["kind"] in PASSING for a in one[1].absences.values())
+    ]
+    if settled:
+        job.add(settled)
+
+
+def _locked(file: Any) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

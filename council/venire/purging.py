@@ -1,0 +1,60 @@
+"""Deletes what is stored under VENIRE_HOME: deliberations, jobs' votes, and a gateway's jobs."""
+
+import fcntl
+import re
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from venire import home
+from venire.errors import InputError
+from venire.ledger.events import ID
+
+DAY = 86_400
+RUNNING = "running.lock"  # a gateway holds it in the folder of each job that is not over
+
+
+def stored() -> dict[str, list[Path]]:
+    """Every record's files and folders, by its id."""
+    records: dict[str, list[Path]] = {}
+    for name, pattern in (("ledgers", "*"), ("reports", "*"), ("jobs", "*"), ("fleet", "*/*")):
+        for path in home.folder(name).glob(pattern):
+            records.setdefault(re.sub(r"\.(jsonl|html|md|owned|sqlite.*|docket.*)$", "", path.name), []).append(path)
+    return records
+
+
+def purge(ids: Sequence[str] = (), days: float | None = None, *, served: bool = False, dry: bool = False) -> list[str]:
+    """Takes the named records, and those untouched for `days`; if `served`, only a gateway's. Returns their ids."""
+    records = stored()
+    for id in ids:
+        if not re.fullmatch(ID, id) or id not in records:
+            raise InputError(f"No stored record has the id {id!r}.")
+        if _is_running(records[id]):
+            raise InputError(f"The job {id} is running; cancel it first.")
+    old = [
+        id
+        for id, paths in records.items()
+        if days is not None
+        and (not served or any(path.parent.parent.name == "fleet" for path in paths))
+        and _touched(paths) < time.time() - days * DAY
+        and not _is_running(paths)
+    ]
+    chosen = sorted({*ids, *old})
+    for path in (path for id in chosen for path in records[id] if not dry):
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    return chosen
+
+
+def _touched(paths: list[Path]) -> float:
+    return max(one.stat().st_mtime for path in paths for one in (path, *path.glob("*")))
+
+
+def _is_running(paths: list[Path]) -> bool:
+    for lock in (path / RUNNING for path in paths if (path / RUNNING).exists()):
+        with lock.open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+    return False
