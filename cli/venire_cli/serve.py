@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,10 +42,13 @@ def serve(
         return made
 
     def ready(url: str) -> None:
-        show_json({"url": url, "fleet": chosen.name}) if json else show(f"Serving {chosen.name} at {url}")
-        sys.stdout.flush()
+        with redirect_stdout(stdout):
+            show_json({"url": url, "fleet": chosen.name}) if json else show(f"Serving {chosen.name} at {url}")
+        stdout.flush()
 
-    server.serve(planned, place, say, ready)
+    stdout = sys.stdout
+    with redirect_stdout(sys.stderr):  # where Ray prints its notices
+        server.serve(planned, place, say, ready)
 
 
 def plan(

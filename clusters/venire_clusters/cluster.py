@@ -1,5 +1,6 @@
 """Starts Ray on this machine or joins a cluster, and deploys a plan there."""
 
+import io
 import logging
 import os
 import shutil
@@ -7,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -38,9 +39,10 @@ def connected(address: str | None) -> Iterator[None]:
         try:
             yield
         finally:
-            if address is None:
-                serve.shutdown()
-            ray.shutdown()
+            with redirect_stdout(io.StringIO()):  # Ray would report the end of each actor as a failure
+                if address is None:
+                    serve.shutdown()
+                ray.shutdown()
 
 
 def deploy(plan: Plan, attach: bool = False) -> None:

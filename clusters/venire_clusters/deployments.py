@@ -4,10 +4,12 @@ import asyncio
 import gc
 import hashlib
 import math
+import os
 import re
 from collections.abc import AsyncIterator
 from typing import Any
 
+import psutil
 from ray import serve
 from ray.serve.config import RequestRouterConfig
 
@@ -26,6 +28,9 @@ QUIET_LOGS = {"log_level": "WARNING", "enable_access_log": False}
 
 class Replica(Host):
     async def __init__(self, placed: Placed, on_gpu: bool) -> None:  # type: ignore[misc]
+        if "OMP_NUM_THREADS" not in psutil.Process().environ():  # then Ray has just set it, to 1
+            os.environ.pop("OMP_NUM_THREADS", None)
+        gc.set_threshold(50_000)
         await self.start(placed, on_gpu)
         gc.freeze()  # the millions of objects that torch and transformers keep need never be searched
 

@@ -27,7 +27,8 @@ class Host:
     async def start(self, placed: Placed, on_gpu: bool) -> None:
         checkpoint = hub.locate(placed.hosted.model)
         with (home.folder("locks") / "start.lock").open("w") as lock:
-            await asyncio.to_thread(fcntl.flock, lock, fcntl.LOCK_EX)  # two that start at once misjudge the free memory
+            if on_gpu or placed.hosted.engine == "vllm":  # two that start at once misjudge the free memory
+                await asyncio.to_thread(fcntl.flock, lock, fcntl.LOCK_EX)
             start = self._start_vllm if placed.hosted.engine == "vllm" else self._start_tree
             precision, context = await start(checkpoint, placed, on_gpu)
             await self.check_health()

@@ -18,7 +18,11 @@ from venire.errors import SetupError
 
 QUIET: dict[str, str] = yaml.safe_load((Path(__file__).parent / "profiles" / "quiet.env.yml").read_text())
 # A node's housekeeping takes the cores from its models, and one machine needs little.
-FRUGAL = {"RAY_enable_metrics_collection": "false", "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5"}
+FRUGAL = {
+    "RAY_enable_metrics_collection": "false",
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
+    "RAY_worker_niceness": "0",
+}
 
 
 def environment(given: Mapping[str, str], one_machine: bool) -> dict[str, str]:
