@@ -29,6 +29,7 @@ test-vllm: build/vllm
 
 build/vllm: | $(READY)
 	$(BIN)/pip install --quiet --target $@.part/tools pytest
+	$(BIN)/pip install --quiet --no-deps --target $@.part/tools --constraint constraints.txt xgrammar
 	$(BIN)/pip download --quiet --no-deps --dest $@.part vllm==0.36.0
 	mv $@.part $@
 
