@@ -15,7 +15,7 @@ import uvicorn
 from venire import home
 from venire.errors import SetupError
 from venire.seats import local
-from venire_clusters import cluster
+from venire_clusters import cluster, planner
 from venire_clusters.gateway import keys
 from venire_clusters.gateway.app import create_app
 from venire_clusters.gateway.service import Service
@@ -46,6 +46,7 @@ def serve(
         service = Service(plan.fleet)
         if place.address is None:
             _fetch(plan)
+            plan = planner.plan(plan.fleet)  # now from the models' own configs
         notify(f"Joining Ray at {place.address}" if place.address else "Starting Ray")
         with suppress(KeyboardInterrupt), cluster.connected(place.address):
             signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import Counter
 from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -26,7 +25,8 @@ BODY_SECONDS = 120
 class Guard:
     def __init__(self, app: ASGIApp, service: Service, known: keys.Keys) -> None:
         self._app, self._service, self._keys, self._limits = app, service, known, service.fleet.gateway
-        self._busy = Counter[bool]()  # by whether the request is a POST
+        self._busy = {working: set[int]() for working in (False, True)}  # the requests under way, by whether they POST
+        service.metrics.busy.set_function(lambda: len(self._busy[True]))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in OPEN:
@@ -52,15 +52,19 @@ class Guard:
         self._check_names(headers)
         LANE.set(Lane(self._tenant(headers)))
         LINK.set(self._service.models)
-        if self._busy[working] >= (self._limits.max_requests if working else MOST_LOOKING):
+        if len(busy := self._busy[working]) >= (self._limits.max_requests if working else MOST_LOOKING):
             raise RefusalError(429, "The gateway is at its limit of requests; try again shortly.")
-        self._busy[working] += 1
-        self._service.metrics.busy.set(self._busy[True])
+
+        async def freeing(message: Message) -> None:
+            if message["type"] == "http.response.body" and not message.get("more_body"):
+                busy.discard(id(scope))  # or this caller's next request could find its own place still taken
+            await send(message)
+
+        busy.add(id(scope))
         try:
-            await self._serve(scope, await self._body(headers, receive), receive, send)
+            await self._serve(scope, await self._body(headers, receive), receive, freeing)
         finally:
-            self._busy[working] -= 1
-            self._service.metrics.busy.set(self._busy[True])
+            busy.discard(id(scope))
 
     def _check_names(self, headers: Headers) -> None:
         """A web page can point its own name at this address, or post to it from elsewhere."""
