@@ -50,7 +50,10 @@ class Hosted(Strict):
     @classmethod
     def _from_text(cls, data: Any) -> Any:
         data = {"model": data} if isinstance(data, str) else data
-        return {"name": data.get("model"), **data} if isinstance(data, dict) else data
+        if not isinstance(data, dict):
+            return data
+        model = str(data.get("model"))  # a folder's path is not for callers to see
+        return {"name": Path(model).name if model.startswith((".", "/", "~")) else model, **data}
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:

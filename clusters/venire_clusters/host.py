@@ -4,14 +4,14 @@ import asyncio
 import fcntl
 import os
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from venire import home
 from venire_clusters.planner import CPU_CACHE, CPU_GROWTH, Placed
 from venire_serving import hub, wire
-from venire_serving.contract import Absence, Engine, Lane, Message, ModelError, Read
+from venire_serving.contract import Absence, Engine, Lane, Message, ModelError, Outcome, Read, Written
 from venire_serving.turns import Turns
 
 LINGER_SECONDS = 0.25  # bulk work keeps giving way for this long, as a caller's next wave is on its way
@@ -67,12 +67,12 @@ class Host:
 
     async def reads(self, batch: dict[str, Any], lane: Lane) -> list[dict[str, Any]]:
         with self._working(lane):
-            return list(map(wire.pack_outcome, await self.engine.read(wire.unpack_reads(batch), lane)))
+            return self._packed(await self.engine.read(wire.unpack_reads(batch), lane))
 
     async def writes(self, batch: dict[str, Any], lane: Lane) -> list[dict[str, Any]]:
         with self._working(lane):
             written = await self.engine.write(list(map(wire.unpack_write, batch["writes"])), lane=lane)
-        return list(map(wire.pack_outcome, written))
+        return self._packed(written)
 
     async def stream(self, write: dict[str, Any], lane: Lane) -> AsyncIterator[str | dict[str, Any]]:
         """Pieces of text, and then the outcome."""
@@ -84,7 +84,7 @@ class Host:
             try:
                 while (piece := await pieces.get()) is not None:
                     yield piece
-                yield wire.pack_outcome(task.result()[0])
+                yield self._packed(task.result())[0]
             finally:
                 task.cancel()
 
@@ -94,13 +94,18 @@ class Host:
             (outcome,) = await self.engine.read([HEALTH_READ])
             if isinstance(outcome, Absence):
                 raise ModelError(f"The model failed its health check: {outcome.detail}")
+            self._worked = time.monotonic()
+
+    def _packed(self, outcomes: Sequence[Outcome | Written]) -> list[dict[str, Any]]:
+        if not all(isinstance(outcome, Absence) for outcome in outcomes):
+            self._worked = time.monotonic()
+        return list(map(wire.pack_outcome, outcomes))
 
     @contextmanager
     def _working(self, lane: Lane) -> Iterator[None]:
         hurry = self._turns.hurry() if self._turns and not lane.bulk else None
         try:
             yield
-            self._worked = time.monotonic()
         finally:
             if hurry is not None:
                 asyncio.get_running_loop().call_later(LINGER_SECONDS, os.close, hurry)

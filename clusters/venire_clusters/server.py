@@ -1,6 +1,5 @@
 """`venire serve`: checks all that it can, brings the models up, and serves until it is told to stop."""
 
-import fcntl
 import signal
 import socket
 from collections.abc import Callable
@@ -38,10 +37,8 @@ def serve(
 ) -> None:
     known = keys.load(place.keys)
     with closing(_bind(place, bool(known))) as listener, (home.folder("fleet") / "gateway.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise SetupError(f"Another gateway keeps its jobs in {home.folder('fleet')}; set VENIRE_HOME.") from error
+        if not home.locked(lock):
+            raise SetupError(f"Another gateway keeps its jobs in {home.folder('fleet')}; set VENIRE_HOME.")
         plan = planned()
         service = Service(plan.fleet)
         if place.address is None:

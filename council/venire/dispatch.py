@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from venire import egress
 from venire.config import Egress, SeatConfig
-from venire.errors import SetupError
+from venire.errors import SetupError, UnavailableError
 from venire.papers.parsing import Paper
 from venire.prompts import repairs
 from venire.seats import SeatFacts, find_provider, make_seat
@@ -111,7 +111,9 @@ class Juror:
         silences = [o for o in outcomes if isinstance(o, Absence) and o.kind in ("outage", "timeout")]
         self._silent_calls = self._silent_calls + 1 if len(silences) == len(outcomes) > 0 else 0
         if self._silent_calls >= MOST_SILENT_CALLS:
-            raise SetupError(f"The seat {self.name} has stopped answering ({silences[0].detail}); run again to resume.")
+            raise UnavailableError(
+                f"The seat {self.name} has stopped answering ({silences[0].detail}); run again to resume."
+            )
 
 
 async def _with_retries(

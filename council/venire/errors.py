@@ -16,6 +16,10 @@ class SetupError(VenireError):
     """A configuration, a seat or a model cannot be used."""
 
 
+class UnavailableError(SetupError):
+    """A seat's server does not answer as it should."""
+
+
 class EgressError(SetupError):
     """A seat is outside, and `egress` does not allow it."""
 

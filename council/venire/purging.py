@@ -1,6 +1,5 @@
 """Deletes what is stored under VENIRE_HOME: deliberations, jobs' votes, and a gateway's jobs."""
 
-import fcntl
 import re
 import shutil
 import time
@@ -47,14 +46,14 @@ def purge(ids: Sequence[str] = (), days: float | None = None, *, served: bool = 
 
 
 def _touched(paths: list[Path]) -> float:
-    return max(one.stat().st_mtime for path in paths for one in (path, *path.glob("*")))
+    """Merely reading a database makes and removes its log files, and so touches its folder."""
+    files = [one for path in paths for one in (path, *path.glob("*")) if one.is_file()]
+    return max((one.stat().st_mtime for one in files if not one.name.endswith(("-wal", "-shm"))), default=time.time())
 
 
 def _is_running(paths: list[Path]) -> bool:
     for lock in (path / RUNNING for path in paths if (path / RUNNING).exists()):
         with lock.open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not home.locked(file):
                 return True
     return False

@@ -2,7 +2,7 @@
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: {{ .Release.Name }}-{{ .Values.models.fill }}
+  name: {{ .Release.Name }}-{{ .Values.models.fill }}-{{ .Release.Revision }}  # a job cannot be changed
 spec:
   backoffLimit: 3
   template:

@@ -14,7 +14,7 @@ from typing import Any
 from transformers import AutoConfig, GenerationConfig
 
 from venire_serving.contract import ALONE, Absence, Lane, Logprob, Outcome, Read, Stream, Write, Writing, Written
-from venire_serving.plans import ReadPlan, WritePlan, plan_read, plan_write
+from venire_serving.plans import Plan, ReadPlan, WritePlan, plan_read, plan_write
 from venire_serving.text import Text
 from venire_serving.tree.loading import SAFELY, load_chat
 from venire_serving.vocabulary import Vocabulary
@@ -86,7 +86,7 @@ class VllmEngine:
 
     async def read(self, reads: Sequence[Read], lane: Lane = ALONE) -> list[Outcome]:
         """In the order of their tokens. One that shares much waits for the first of its kind to fill the cache."""
-        plans = [plan_read(read, self.chat, self.context - 1) for read in reads]
+        plans = await self._planned(partial(plan_read, chat=self.chat, context=self.context - 1), reads)
         ordered = sorted((plan.prompt, at, plan) for at, plan in enumerate(plans) if isinstance(plan, ReadPlan))
         shared = _common(ordered[0][0], ordered[-1][0]) if len(ordered) > 2 else 0
         tasks: dict[int, asyncio.Task[Outcome]] = {}
@@ -100,7 +100,8 @@ class VllmEngine:
         return [plan if isinstance(plan, Absence) else tasks[at].result() for at, plan in enumerate(plans)]
 
     async def write(self, writes: Sequence[Write], stream: Stream | None = None, lane: Lane = ALONE) -> list[Written]:
-        plans = [plan_write(write, self.chat, self.vocabulary, self.context) for write in writes]
+        planner = partial(plan_write, chat=self.chat, vocabulary=self.vocabulary, context=self.context)
+        plans = await self._planned(planner, writes)
         async with asyncio.TaskGroup() as group:
             tasks = [
                 plan
@@ -112,6 +113,14 @@ class VllmEngine:
 
     def close(self) -> None:
         self._llm.shutdown()
+
+    async def _planned(self, plan: Callable[[Any], Plan], requests: Sequence[Any]) -> list[Plan]:
+        """A large batch is tokenised piece by piece, between other calls' turns on the loop."""
+        plans = []
+        for request in requests:
+            plans.append(plan(request))
+            await asyncio.sleep(0)
+        return plans
 
     async def _read(self, plan: ReadPlan, lane: Lane, after: "asyncio.Task[Outcome] | None") -> Outcome:
         if after:
@@ -155,13 +164,12 @@ class VllmEngine:
         """Thinking is a request of its own, so that it has its own budget and needs no reasoning parser."""
         if not plan.marker:
             return []
-        marker, stops = plan.marker, self.vocabulary.stops
+        marker, stops, seen = plan.marker, self.vocabulary.stops, 0
         parameters = write_parameters(plan, plan.sampling.thinking_tokens, stops)
         async for output in (outputs := self._generate(plan.prompt, parameters, lane)):
             tokens = [token for token in output.token_ids if token not in stops]
-            if (
-                end := next((at for at in range(len(tokens)) if tokens[at : at + len(marker)] == marker), None)
-            ) is not None:
+            starts, seen = range(max(0, seen - len(marker)), len(tokens)), len(tokens)
+            if (end := next((at for at in starts if tokens[at : at + len(marker)] == marker), None)) is not None:
                 await outputs.aclose()  # type: ignore[attr-defined]
                 return tokens[:end]
         return tokens

@@ -1,7 +1,7 @@
 """Reads and writes as JSON, for a fleet. A batch's texts are sent once, each as what it adds to the one before."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
-from os.path import commonprefix
 from typing import Any
 
 from venire_serving.contract import Absence, Message, Outcome, Read, Reading, Sampling, Write, Writing, Written
@@ -12,7 +12,7 @@ MOST_CHARACTERS = 1 << 26  # of a batch's prompts, once they are put together
 def pack_reads(reads: Sequence[Read]) -> dict[str, Any]:
     texts = sorted({message["content"] for read in reads for message in read.messages})
     places = {text: place for place, text in enumerate(texts)}
-    kept = [len(commonprefix([before, text])) for before, text in zip(["", *texts], texts, strict=False)]
+    kept = [_common(before, text) for before, text in zip(["", *texts], texts, strict=False)]
     return {
         "texts": [(length, text[length:]) for length, text in zip(kept, texts, strict=True)],
         "reads": [
@@ -20,6 +20,10 @@ def pack_reads(reads: Sequence[Read]) -> dict[str, Any]:
             for read in reads
         ],
     }
+
+
+def _common(one: str, other: str) -> int:
+    return bisect_left(range(1, len(one) + 1), True, key=lambda length: not other.startswith(one[:length]))
 
 
 def check_reads(batch: dict[str, Any]) -> None:

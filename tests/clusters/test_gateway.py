@@ -21,6 +21,7 @@ from venire_cli.main import app
 from venire_clusters import server
 from venire_clusters.gateway import jobs
 from venire_clusters.host import Host
+from venire_serving.contract import Absence, Lane, ModelError
 
 OTHER = {"Authorization": "Bearer key-two"}
 VOTE = {"question": "Is it liked?", "items": ["I love it.", "I hate it."]}
@@ -123,7 +124,7 @@ def nested(depth):
         ("chat/completions", {"tools": [{}]}, 422, "tools"),
         ("chat/completions", {"n": 2}, 422, "n:"),
         ("chat/completions", {"presence_penalty": 1}, 422, "presence_penalty"),
-        ("chat/completions", {"model": "council/play", "temperature": 0.2}, 422, "temperature"),
+        ("chat/completions", {"model": "council/play", "temperature": 1}, 422, "temperature"),
         (
             "chat/completions",
             {"response_format": {"type": "json_schema", "json_schema": {"schema": nested(99)}}},
@@ -140,6 +141,7 @@ def nested(depth):
         ("votes", {"seats": [f"local:{MODEL}"]}, 422, "no seat"),
         ("votes", {"seats": [{"id": "fake:a"}]}, 422, "seats"),
         ("votes", {"items": ["a"] * 1001}, 413, "submit a job"),
+        ("votes", {"items": ["a"] * 1000, "instructions": "a" * 100_000}, 413, "characters"),
         ("votes", {"options": ["one"]}, 422, "options"),
         ("votes", {"items": ["\ud800"]}, 422, "JSON"),
         ("jobs", {"evidence": ["nothing"]}, 422, "no column"),
@@ -246,17 +248,20 @@ def test_records_are_purged_by_id_and_by_age(home):
             client.post("/v1/deliberations", json={"question": "Well?", "council": "play"}).json()["id"]
             for _ in range(2)
         )
+    for path in next(home.rglob(job)).iterdir():
+        os.utime(path, (time.time() - 5 * purging.DAY,) * 2)
     (own := home / "ledgers" / "own.jsonl").touch()
     for path in (own, *home.rglob(f"{old}*")):
         os.utime(path, (0, 0))
     with serving(Scripted()) as client:
         until(lambda: not list(home.rglob(f"{old}*")))
         assert (client.get("/v1/deliberations").json()["deliberations"], own.exists()) == ([new], True)
-    assert json.loads(CliRunner().invoke(app, ["purge", job, "--older-than", "1", "--json"]).stdout)["purged"] == [
+    assert json.loads(CliRunner().invoke(app, ["purge", "--older-than", "1", "--json"]).stdout)["purged"] == [
         job,
         "own",
     ]
-    assert list(purging.stored()) == [new]
+    assert list(purging.stored()) == purging.purge([new]) == [new]
+    assert not purging.stored()
 
 
 def test_the_dashboard_asks_only_for_metrics_that_exist(gateway):
@@ -310,3 +315,13 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         command = [Path(sys.executable).with_name("schemathesis"), "run", "api.json", "--url", str(client.base_url)]
         result = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[:4000]
+
+
+def test_a_replica_that_gives_only_absences_fails_its_health_check():
+    async def absent(reads, lane=None):
+        return [Absence("error", "broken")] * len(reads)
+
+    (broken := Quick()).read = absent
+    asyncio.run(broken.reads({"texts": [], "reads": [{"messages": HELLO, "options": ["a"]}]}, Lane()))
+    with pytest.raises(ModelError, match="broken"):
+        asyncio.run(broken.check_health())

@@ -15,6 +15,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from venire import VenireError, purging
+from venire.errors import UnavailableError
 from venire_clusters.gateway import calling, chat, deliberating, voting
 from venire_clusters.gateway.guard import Guard
 from venire_clusters.gateway.jobs import Jobs
@@ -100,7 +101,9 @@ async def _refuse(_: Request, error: Exception) -> Response:
             return RefusalError(422, f"In the schema, {error}.").response()
         case RecursionError():
             return RefusalError(422, "The body is nested too deeply.").response()
-    return RefusalError(503 if "stopped answering" in str(error) else 422, str(error)[:2000]).response()
+        case UnavailableError():
+            return RefusalError(503, "A seat is not answering; try again later.").response()
+    return RefusalError(422, str(error)[:2000]).response()
 
 
 async def _purge_for_ever(days: float | None) -> None:

@@ -7,9 +7,9 @@ from fastapi import APIRouter
 from venire.seats import LANE
 from venire_clusters.fleet import COUNCIL
 from venire_clusters.gateway.bodies import Reads, Writes
-from venire_clusters.gateway.refusals import RefusalError
+from venire_clusters.gateway.refusals import FULL, RefusalError
 from venire_clusters.gateway.service import Service
-from venire_clusters.gateway.voting import WAITED_FOR
+from venire_clusters.gateway.voting import READS_A_WRITE, WAITED_FOR
 from venire_serving import schema, wire
 
 
@@ -23,7 +23,11 @@ def routes(service: Service) -> APIRouter:
             {"id": one.name, "owned_by": one.lab or "", **service.models.listing(one.name)}
             for one in service.fleet.models
         ]
-        listed += [{"id": COUNCIL + one.name, "owned_by": "venire"} for one in service.fleet.councils if one.chairman]
+        listed += [
+            {"id": COUNCIL + one.name, "owned_by": "venire"}
+            for one in service.fleet.councils
+            if one.chairman and one.members[1:]
+        ]
         return {"object": "list", "data": [{"object": "model", "created": 0, **one} for one in listed]}
 
     @router.post("/reads")
@@ -35,15 +39,21 @@ def routes(service: Service) -> APIRouter:
         except (ValueError, OverflowError) as error:
             raise RefusalError(422 if isinstance(error, ValueError) else 413, f"{str(error).capitalize()}.") from None
         with service.lane(body.bulk or len(body.reads) > WAITED_FOR):
-            return {"outcomes": await service.models.call("reads", body.model, batch, LANE.get())}
+            return _reply(await service.models.call("reads", body.model, batch, LANE.get()))
 
     @router.post("/writes")
     async def writes(body: Writes) -> dict[str, Any]:
         """For each write, its `text` and `ending`; or an absence's `kind` and `detail`."""
         for write in body.writes:
             schema.reduce(write.reply_schema or {})
-        with service.lane(body.bulk):
+        with service.lane(body.bulk or len(body.writes) * READS_A_WRITE > WAITED_FOR):
             batch = body.model_dump(include={"writes"}, by_alias=True)
-            return {"outcomes": await service.models.call("writes", body.model, batch, LANE.get())}
+            return _reply(await service.models.call("writes", body.model, batch, LANE.get()))
 
     return router
+
+
+def _reply(outcomes: list[dict[str, Any]]) -> dict[str, Any]:
+    if outcomes[0] == wire.pack_outcome(FULL):
+        raise RefusalError.of(FULL)
+    return {"outcomes": outcomes}

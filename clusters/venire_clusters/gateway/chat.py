@@ -21,7 +21,7 @@ from venire_clusters.gateway.service import Service
 from venire_serving import wire
 from venire_serving.contract import Absence, Logprob, Writing
 
-FOR_COUNCILS = {"model", "messages", "stream", "stream_options", "response_format", "seed"}
+FOR_COUNCILS = {"model", "messages", "stream", "stream_options", "response_format", "seed", "n"}
 Pieces = AsyncGenerator[str | Writing]  # the text as it grows, and then the whole
 
 
@@ -60,7 +60,7 @@ def _whole(outcome: dict[str, Any]) -> Writing:
 
 async def _council(service: Service, body: Chat, head: dict[str, Any]) -> Pieces:
     """The last message is the question, and those before it are a document."""
-    if unsupported := sorted(body.model_dump(exclude_defaults=True).keys() - FOR_COUNCILS):
+    if unsupported := sorted(body.model_fields_set - FOR_COUNCILS):
         raise RefusalError(422, f"A council's seats have their own settings, so it takes no {unsupported[0]}.")
     *earlier, last = (turn.message() for turn in body.messages)
     talk = "\n\n".join(f"{turn['role']}: {turn['content']}" for turn in earlier)

@@ -18,14 +18,14 @@ from venire_clusters.gateway.service import Service
 from venire_serving.contract import Lane
 
 OPEN = ("/healthz", "/readyz")
-MOST_LOOKING = 256  # GET requests at once, which are cheap but may be streams
+MOST_STREAMS = 256
 BODY_SECONDS = 120
 
 
 class Guard:
     def __init__(self, app: ASGIApp, service: Service, known: keys.Keys) -> None:
         self._app, self._service, self._keys, self._limits = app, service, known, service.fleet.gateway
-        self._busy = {working: set[int]() for working in (False, True)}  # the requests under way, by whether they POST
+        self._busy = {working: set[int]() for working in (False, True)}  # the jobs' streams, and the work, under way
         service.metrics.busy.set_function(lambda: len(self._busy[True]))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -48,11 +48,12 @@ class Guard:
             self._service.metrics.request(route, status, time.perf_counter() - started)
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, working = Headers(scope=scope), scope["method"] == "POST"
+        headers, working = Headers(scope=scope), scope["method"] == "POST" and not scope["path"].endswith("/cancel")
         self._check_names(headers)
         LANE.set(Lane(self._tenant(headers)))
         LINK.set(self._service.models)
-        if len(busy := self._busy[working]) >= (self._limits.max_requests if working else MOST_LOOKING):
+        busy = self._busy[working] if working or scope["path"].endswith("/stream") else set()
+        if len(busy) >= (self._limits.max_requests if working else MOST_STREAMS):
             raise RefusalError(429, "The gateway is at its limit of requests; try again shortly.")
 
         async def freeing(message: Message) -> None:
@@ -62,7 +63,7 @@ class Guard:
 
         busy.add(id(scope))
         try:
-            await self._serve(scope, await self._body(headers, receive), receive, freeing)
+            await self._serve(scope, await self._body(headers, receive, working), receive, freeing)
         finally:
             busy.discard(id(scope))
 
@@ -82,8 +83,8 @@ class Guard:
             raise RefusalError(401, "A valid API key is needed, as a Bearer token.")
         return self._keys[keys.digest(key.strip())]
 
-    async def _body(self, headers: Headers, receive: Receive) -> bytes:
-        most, body, more = self._limits.max_body_mb * 2**20, bytearray(), True
+    async def _body(self, headers: Headers, receive: Receive, working: bool) -> bytes:
+        most, body, more = self._limits.max_body_mb * 2**20 if working else 1024, bytearray(), True
         declared = headers.get("content-length", "")
         try:
             async with asyncio.timeout(BODY_SECONDS):
@@ -92,7 +93,7 @@ class Guard:
                     body += message.get("body", b"")
                     more = message.get("more_body", False)
             if more or len(body) > most:
-                raise RefusalError(413, f"A body may have {self._limits.max_body_mb:g} MB.")
+                raise RefusalError(413, f"A body may have {most:,.0f} bytes here.")
             orjson.loads(body or b"0")  # Python's own parser lets NaN and halves of characters through
         except TimeoutError:
             raise RefusalError(408, f"The body did not arrive within {BODY_SECONDS} s.") from None

@@ -1,16 +1,16 @@
 """Bulk votes that outlive their request and the gateway."""
 
 import asyncio
-import fcntl
 import shutil
 import threading
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
+from itertools import compress
 from pathlib import Path
-from typing import Any
 
-from venire import Progress, SetupError, Summary, VenireError, home
+from venire import Progress, Summary, VenireError, Verdict, home
+from venire.errors import UnavailableError
 from venire.jury.job import Job
 from venire.purging import RUNNING
 from venire.seats import LANE
@@ -76,7 +76,7 @@ class Jobs:
         LANE.set(Lane(job.folder.parent.name))
         LINK.set(self._service.models)
         with (job.folder / RUNNING).open("w") as lock:
-            while not _locked(lock):  # a run that was just cancelled has not yet let go
+            while not home.locked(lock):  # a run that was just cancelled has not yet let go
                 await asyncio.sleep(0.05)
             try:
                 async with self._slots:
@@ -91,32 +91,24 @@ class Jobs:
 
     async def _passes(self, job: Stored) -> Summary:
         for pause in PAUSES:
-            try:
-                summary = await self._pass(job, last=False)
+            with suppress(UnavailableError):  # Serve may yet bring the seat back
+                summary = await self._pass(job)
                 if not any(kind in PASSING for seat in summary.seats.values() for kind in seat["absences"]):
                     return summary
-            except SetupError:  # a seat has stopped answering, and Serve may yet bring it back
-                pass
             await asyncio.sleep(pause)
-        return await self._pass(job, last=True)
+        held: list[tuple[int, Verdict]] = []
+        summary = await self._pass(job, held)
+        job.add(held)
+        return summary
 
-    async def _pass(self, job: Stored, last: bool) -> Summary:
+    async def _pass(self, job: Stored, held: list[tuple[int, Verdict]] | None = None) -> Summary:
+        """A row that another pass could change is not streamed, but put in `held`."""
+
+        def publish(progress: Progress) -> None:
+            mendable = [any(a["kind"] in PASSING for a in one.absences.values()) for _, one in progress.judged]
+            job.add([one for one, later in zip(progress.judged, mendable, strict=True) if not later])
+            if held is not None:
+                held.extend(compress(progress.judged, mendable))
+
         sitting = self._service.new_jury(job.charge()).sitting(job.input)
-        return await Job(sitting, job.input, job.output, job.folder).run(watch=partial(_publish, job, last))
-
-
-def _publish(job: Stored, last: bool, progress: Progress) -> None:
-    """A row is streamed only once no further pass could change it."""
-    settled = [
-        one for one in progress.judged if last or not any(a["kind"] in PASSING for a in one[1].absences.values())
-    ]
-    if settled:
-        job.add(settled)
-
-
-def _locked(file: Any) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+        return await Job(sitting, job.input, job.output, job.folder).run(watch=publish)

@@ -1,14 +1,17 @@
 """The fleet's models as the gateway calls them. A replica's failure becomes an outage, which dispatch tries again."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from typing import Any
 
 from venire.errors import nearest
 from venire_clusters.gateway.metrics import Metrics
-from venire_clusters.gateway.refusals import RefusalError
+from venire_clusters.gateway.refusals import FULL, RefusalError
 from venire_serving import wire
 from venire_serving.contract import Absence, Lane
+
+BULK_CALLS = 64  # at once, for each replica
 
 
 class Models:
@@ -16,6 +19,7 @@ class Models:
         self.backends: dict[str, Any] = {}  # by name: a `Host`, or a `Handle` to its deployment
         self._metrics = metrics
         self._facts: dict[str, dict[str, Any]] = {}
+        self._bulk: dict[tuple[object, str], asyncio.Semaphore] = {}
 
     async def open(self) -> None:
         self._facts = {name: await backend.facts() for name, backend in self.backends.items()}
@@ -34,11 +38,17 @@ class Models:
     async def call(self, operation: str, model: str, batch: dict[str, Any], lane: Lane) -> list[dict[str, Any]]:
         self.listing(model)
         try:
-            outcomes: list[dict[str, Any]] = await getattr(self.backends[model], operation)(batch, lane)
+            async with self._places(model) if lane.bulk else nullcontext():
+                outcomes: list[dict[str, Any]] = await getattr(self.backends[model], operation)(batch, lane)
         except Exception as error:
             outcomes = [_outage(error)] * len(batch[operation])
         self._metrics.calls(model, operation, outcomes)
         return outcomes
+
+    def _places(self, model: str) -> asyncio.Semaphore:
+        """Bulk work must not fill a model's queue. Jobs and requests run on two loops, and each has its share."""
+        places = asyncio.Semaphore(BULK_CALLS * self._facts[model].get("replicas", 1))
+        return self._bulk.setdefault((asyncio.get_running_loop(), model), places)
 
     async def stream(self, model: str, write: dict[str, Any], lane: Lane) -> AsyncIterator[str | dict[str, Any]]:
         try:
@@ -52,4 +62,7 @@ class Models:
 
 def _outage(error: Exception) -> dict[str, Any]:
     """Only its type is told, as its text could hold another caller's prompt."""
-    return wire.pack_outcome(Absence("outage", f"no replica gave an answer ({type(error).__name__})"))
+    name = type(error).__name__
+    return wire.pack_outcome(
+        FULL if name == "BackPressureError" else Absence("outage", f"no replica answered ({name})")
+    )

@@ -6,6 +6,7 @@ from fastapi.responses import JSONResponse
 
 from venire_serving.contract import Absence
 
+FULL = Absence("outage", "the model's queue is full")
 STATUSES = {"too_long": 413, "refused": 422, "outage": 503, "timeout": 504}
 
 
@@ -15,7 +16,7 @@ class RefusalError(Exception):
 
     @classmethod
     def of(cls, absence: Absence) -> "RefusalError":
-        return cls(STATUSES.get(absence.kind, 502), absence.detail)
+        return cls(429 if absence == FULL else STATUSES.get(absence.kind, 502), absence.detail)
 
     def body(self) -> dict[str, object]:
         kind = HTTPStatus(self.status).phrase.lower().replace(" ", "_")

@@ -16,8 +16,10 @@ from venire_clusters.gateway.jobs import OPEN, Jobs
 from venire_clusters.gateway.refusals import RefusalError
 from venire_clusters.gateway.service import Service
 from venire_clusters.gateway.stored import Stored, readable
+from venire_serving.wire import MOST_CHARACTERS
 
-WAITED_FOR = 32  # reads for each seat; a larger vote is bulk work
+WAITED_FOR = 32  # reads for each model; a larger vote is bulk work
+READS_A_WRITE = 4
 MOST_READS = 100_000  # of a vote that is not a job
 POLL_SECONDS = 0.25
 LINES = "application/x-ndjson"
@@ -35,12 +37,22 @@ def routes(service: Service, jobs: Jobs) -> APIRouter:
     async def vote(body: Vote) -> dict[str, Any]:
         """A jury votes on each item, and the verdicts come back in order."""
         jury = service.jury(body)
-        reads = _reads_a_seat(jury, body)
-        if len(body.items) > limits.max_rows or reads * len(jury.charge.jurors) > MOST_READS:
+        reads = _reads_a_model(jury, body)
+        if (
+            len(body.items) > limits.max_rows
+            or reads * len({juror.config.id for juror in jury.charge.jurors}) > MOST_READS
+        ):
             raise RefusalError(
                 413, f"A vote may have {limits.max_rows:,} items and {MOST_READS:,} reads; submit a job."
             )
-        with service.lane(bulk=reads > WAITED_FOR):
+        texts = len(repr(body.items)) / len(body.items) + len(body.model_dump_json(exclude={"items"})) / len(
+            jury.charge.questions
+        )
+        if max(texts, len(body.instructions or "")) * reads > MOST_CHARACTERS:
+            raise RefusalError(
+                413, f"A vote's prompts may have {MOST_CHARACTERS:,} characters for each model; submit a job."
+            )
+        with service.lane(bulk=reads * (READS_A_WRITE if body.reason else 1) > WAITED_FOR):
             return {"verdicts": [verdict.row() for verdict in await jury.avote(body.items)]}
 
     @router.post("/jobs", status_code=202)
@@ -98,9 +110,14 @@ def routes(service: Service, jobs: Jobs) -> APIRouter:
     return router
 
 
-def _reads_a_seat(jury: Jury, body: Vote) -> int:
+def _reads_a_model(jury: Jury, body: Vote) -> int:
     form = jury.charge.form
-    return len(body.items) * len(jury.charge.questions) * (len(form.pairs) if form.compares else 1)
+    return (
+        len(body.items)
+        * (len(body.lenses) or 1)
+        * len(jury.charge.questions)
+        * (len(form.pairs) if form.compares else 1)
+    )
 
 
 async def _follow(job: Stored, after: int, service: Service) -> AsyncIterator[bytes]:

@@ -35,7 +35,7 @@ class Voter:
         self.juror = juror
         self.counts: Counter[str] = Counter()
         self._form, self._prompt, self._leans, self._reasoned = form, prompt, leans, reasoned
-        self._neutral = [] if form.compares else prompt.neutral_bodies()
+        self._neutral = [] if form.compares else prompt.neutral_evidence()
         self._measuring = asyncio.Lock()
 
     def first_messages(self, case: Case) -> list[list[Message]]:
@@ -49,9 +49,8 @@ class Voter:
         return [read(body, case.question, lens) for case in cases for body in case.bodies]
 
     async def vote(self, cases: Sequence[Case]) -> list[Vote | Absence]:
-        reads, size = self.reads(cases), len(self._form.pairs) if self._form.compares else 1
-        reasons = await self._reasons(cases) if self._reasoned else []
-        outcomes = await (self._read_after(reasons, reads) if reasons else self._read(reads, LEAST_MASS))
+        size = len(self._form.pairs) if self._form.compares else 1
+        outcomes, reasons = await self._ask(cases, LEAST_MASS)
         self.counts["reads"] += len(outcomes) - sum(isinstance(reason, Absence) for reason in reasons)
         if self._form.compares:
             outcomes = [self._compare(outcomes[start : start + size]) for start in range(0, len(outcomes), size)]
@@ -81,16 +80,19 @@ class Voter:
         reasons = await together(
             write(case, body, shown)
             for case in cases
-            for body, shown in zip(case.bodies, self._prompt.shown(case.evidence), strict=True)
+            for body, shown in zip(case.bodies, self._prompt.quotable(case.evidence), strict=True)
         )
         self.juror.give_up_if_gone(reasons)
         return reasons
 
-    async def _read_after(self, reasons: list[Reason | Absence], reads: list[Read]) -> list[Outcome]:
-        given = [(read, one) for read, one in zip(reads, reasons, strict=True) if isinstance(one, Reason)]
+    async def _ask(self, cases: Sequence[Case], least_mass: float) -> tuple[list[Outcome], list[Reason | Absence]]:
+        if not self._reasoned:
+            return await self._read(self.reads(cases), least_mass), []
+        reasons = await self._reasons(cases)
+        given = [(read, one) for read, one in zip(self.reads(cases), reasons, strict=True) if isinstance(one, Reason)]
         following = [self._prompt.after_reason(read, one.quote, one.reason) for read, one in given]
-        outcomes = iter(await self._read(following, LEAST_MASS) if following else ())
-        return [one if isinstance(one, Absence) else next(outcomes) for one in reasons]
+        outcomes = iter(await self._read(following, least_mass) if following else ())
+        return [one if isinstance(one, Absence) else next(outcomes) for one in reasons], reasons
 
     def _noted(self, reasons: list[Reason | Absence]) -> list[dict[str, Any]]:
         noted = [one.model_dump() for one in reasons if isinstance(one, Reason)]
@@ -129,11 +131,11 @@ class Voter:
 
     async def _lean(self, question: str) -> Floats | Absence:
         """The seat's mean log-probabilities on evidence that favours no answer. No row has a part in it."""
-        groups = [self.reads([Case(0, bodies, question)]) for bodies in self._neutral]
-        key = self.juror.name, repr(groups[0][0])
+        groups = [[Case(0, self._prompt.bodies(row), question, row) for row in rows] for rows in self._neutral]
+        key = self.juror.name, repr(self.reads(groups[0][:1]))
         async with self._measuring:
             if key not in self._leans:
-                answers = await asyncio.gather(*(self._read(group, least_mass=0) for group in groups))
+                answers = [outcomes for outcomes, _ in await together(self._ask(group, 0) for group in groups)]
                 self.counts["lean_reads"] += sum(map(len, answers))
                 for outcome in (outcome for group in answers for outcome in group):
                     if isinstance(outcome, Absence) and outcome.kind != "red_flag":

@@ -33,12 +33,14 @@ EVERYDAY = (
 
 def reading_order(texts: Sequence[str]) -> Sequence[int]:
     """The columns' own order, but a text that dwarfs the rest goes first: it is the likeliest to be shared."""
-    if len(texts) > 1:
-        lengths = list(map(len, texts))
-        longest = lengths.index(max(lengths))
-        if longest and lengths[longest] >= max(LONG, 2 * (sum(lengths) - lengths[longest])):
-            return [longest, *range(longest), *range(longest + 1, len(texts))]
-    return range(len(texts))
+    first = _dwarfing(texts) if len(texts) > 1 else None
+    return [first, *range(first), *range(first + 1, len(texts))] if first else range(len(texts))
+
+
+def _dwarfing(texts: Sequence[str]) -> int | None:
+    lengths = list(map(len, texts))
+    longest = lengths.index(max(lengths))
+    return longest if lengths[longest] >= max(LONG, 2 * (sum(lengths) - lengths[longest])) else None
 
 
 class VotePrompt:
@@ -62,10 +64,12 @@ class VotePrompt:
         body += "\n" if shared else ""
         return [f"{body}Option A: {quoted(compared[a])}\nOption B: {quoted(compared[b])}" for a, b in self._form.pairs]
 
-    def shown(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
-        """The texts that each of those bodies holds."""
+    def quotable(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
+        """For each of those bodies, the texts to quote from. A claim beside a document is no evidence for itself."""
         shared, compared = texts[: len(self._names)], texts[len(self._names) :]
-        return [(*shared, compared[a], compared[b]) for a, b in self._form.pairs] if compared else [tuple(shared)]
+        if compared:
+            return [(*shared, compared[a], compared[b]) for a, b in self._form.pairs]
+        return [tuple(shared) if (document := _dwarfing(shared)) is None else (shared[document],)]
 
     def read(self, body: str, question: str, lens: str | None) -> Read:
         request = f"{body}\n\n{plain(lens.strip())}" if lens else body
@@ -85,10 +89,9 @@ class VotePrompt:
         opening = f"The text says {quoted(quote)} {' '.join(plain(reason).split())}\n{read.opening}"
         return Read([*read.messages[:-1], {"role": "assistant", "content": opening}], read.options)
 
-    def neutral_bodies(self) -> list[list[str]]:
-        """Three groups of bodies that favour no answer; the last has each option once as the evidence."""
-        groups = (BLANKS, EVERYDAY, self._labels)
-        return [[self.bodies([text] * len(self._names))[0] for text in group] for group in groups]
+    def neutral_evidence(self) -> list[list[list[str]]]:
+        """Three groups of rows that favour no answer; the last has each option once as the evidence."""
+        return [[[text] * len(self._names) for text in group] for group in (BLANKS, EVERYDAY, self._labels)]
 
     def _rule(self) -> str:
         if self._form.kind == "score":

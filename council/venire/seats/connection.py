@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import httpx
 
 from venire.config import SeatConfig
-from venire.errors import SetupError, nearest
+from venire.errors import SetupError, UnavailableError, nearest
 from venire_serving.contract import Absence, AbsenceKind
 
 TOO_LONG = re.compile(r"context (length|size|window)|maximum.{0,20}length|too long", re.IGNORECASE)
@@ -92,11 +92,11 @@ class Connection:
         except httpx.HTTPStatusError as error:
             status = error.response.status_code
             hint = "check the key that api_key_env names" if status in (401, 403) else "most such URLs end in /v1"
-            raise SetupError(f"{seat} answered {status} when asked for its models; {hint}.") from error
+            raise UnavailableError(f"{seat} answered {status} when asked for its models; {hint}.") from error
         except httpx.HTTPError as error:
-            raise SetupError(f"{seat} cannot be reached ({type(error).__name__}).") from error
+            raise UnavailableError(f"{seat} cannot be reached ({type(error).__name__}).") from error
         except (ValueError, KeyError, TypeError) as error:
-            raise SetupError(f"{seat} does not list its models as an OpenAI-compatible server does.") from error
+            raise UnavailableError(f"{seat} does not list its models as an OpenAI-compatible server does.") from error
         if self._config.model not in models:
-            raise SetupError(f"{seat} has no such model; {nearest(self._config.model, models)}")
+            raise UnavailableError(f"{seat} has no such model; {nearest(self._config.model, models)}")
         return dict(models[self._config.model])

@@ -2,6 +2,8 @@
 
 import time
 
+import psutil
+
 from venire_serving.tree.reads import PendingRead
 from venire_serving.tree.runner import Past, Runner
 from venire_serving.tree.scheduler import Probe, Scheduler
@@ -63,13 +65,15 @@ class Batch:
         """The oldest writes that the cache can hold at once; any more would evict each other in every step."""
         self.writes = [write for write in self.writes if not write.done()]
         most = MOST_WRITES if self._runner.longest_shared else 1
+        spare = psutil.virtual_memory().available // 4 // self._runner.bytes_per_token if self.writes else 0
+        limit = min(self._most_slots, self.scheduler.cache.capacity + spare)
         running, slots = list[PendingWrite](), self.scheduler.budget
         for write in [write for write in self.writes if write.lane.bulk == bulk][:most]:
             slots += len(write.reply.tokens) + (0 if write.started else HEADROOM)
-            if not running or slots <= self._most_slots or write.probes:  # logits must be taken in their own step
+            if not running or slots <= limit or write.probes:  # logits must be taken in their own step
                 running.append(write)
-        if running and min(slots, self._most_slots) > self.scheduler.cache.capacity:
-            self.scheduler.cache.grow(min(slots * 3 // 2, self._most_slots))
+        if running and min(slots, limit) > self.scheduler.cache.capacity:
+            self.scheduler.cache.grow(min(slots * 3 // 2, limit))
         return running
 
     def _ask(self, writes: list[PendingWrite]) -> None:
