@@ -33,6 +33,7 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     # torch and transformers make millions of lasting objects; searching or freeing them costs seconds.
     gc.set_threshold(50_000)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status: list[int] = []
     atexit.register(_leave, status)  # registered first, so it runs last
     status.append(_run())
