@@ -86,7 +86,7 @@ def test_a_server_with_no_probabilities_casts_hard_votes(server):
     ("reply", "kind", "words"),
     [
         (text("Not really, yes"), "invalid", "Not really, yes"),
-        ((200, {"error": "inside a 200"}), "invalid", "not a chat completion"),
+        ((200, {"error": "inside a 200"}), "invalid", "not in the form"),
         ((200, {"choices": [{"message": {"refusal": "I decline"}}]}), "refused", "I decline"),
         ((400, {"error": "maximum context length is 4096, got 5000"}), "too_long", "5000"),
         ((503, {}), "outage", "503"),
