@@ -117,15 +117,15 @@ def _content(written: Writing | Absence) -> int:
 
 
 def _compare(at_once: int, passes: dict[str, list[dict[str, float]]]) -> dict[str, Any]:
+    rates = {name: median(one["characters"] / one["seconds"] for one in some) for name, some in passes.items()}
     engines = {
         name: {
-            "characters_per_second": median(one["characters"] / one["seconds"] for one in some),
+            "characters_per_second": rates[name],
             "tokens_per_second": median(one["tokens"] / one["seconds"] for one in some),
             "valid_share": sum(one["valid"] for one in some) / sum(one["sheets"] for one in some),
             "each_repeat": some,
         }
         for name, some in passes.items()
     }
-    rates = {name: median(one["characters"] / one["seconds"] for one in some) for name, some in passes.items()}
     best = max((rate for name, rate in rates.items() if name != ENGINE), default=0)
     return {"at_once": at_once, "engines": engines, "ratio": rates[ENGINE] / best if best else None}

@@ -93,7 +93,7 @@ class Jobs:
         for pause in PAUSES:
             with suppress(UnavailableError):  # Serve may yet bring the seat back
                 summary = await self._pass(job)
-                if not any(kind in PASSING for seat in summary.seats.values() for kind in seat["absences"]):
+                if not summary.mendable:
                     return summary
             await asyncio.sleep(pause)
         held: list[tuple[int, Verdict]] = []

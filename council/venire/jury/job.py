@@ -22,7 +22,6 @@ from venire.jury.verdict import Verdict
 from venire.jury.waves import Waves
 from venire.seats import in_bulk
 from venire.tables import writing
-from venire_serving.contract import PASSING
 
 
 class Progress(NamedTuple):
@@ -63,7 +62,7 @@ class Job:
                 waves.ballots.drop([juror.name for juror in jurors if fresh])
                 summary = await self._vote(waves, spool, total)
                 self._write(spool, account)
-                if not any(kind in PASSING for seat in summary.seats.values() for kind in seat["absences"]):
+                if not summary.mendable:
                     # The job is over, and by the next one another model may stand behind such a seat's name.
                     waves.ballots.drop([juror.name for juror in jurors if juror.facts.revision is None])
         counts = sum((voter.counts for voter in sitting.voters), Counter[str]())

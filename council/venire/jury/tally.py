@@ -7,6 +7,7 @@ from typing import Any
 
 from venire.jury.questions import Form
 from venire.jury.verdict import Verdict
+from venire_serving.contract import PASSING
 
 
 @dataclass
@@ -32,6 +33,11 @@ class Summary:
     load_seconds: float = 0
     output: str = ""
     manifest: str = ""
+
+    @property
+    def mendable(self) -> bool:
+        """Whether a seat had an absence that running the job again may mend."""
+        return any(kind in PASSING for seat in self.seats.values() for kind in seat["absences"])
 
 
 class Tally:

@@ -131,10 +131,10 @@ class Voter:
 
     async def _lean(self, question: str) -> Floats | Absence:
         """The seat's mean log-probabilities on evidence that favours no answer. No row has a part in it."""
-        groups = [[Case(0, self._prompt.bodies(row), question, row) for row in rows] for rows in self._neutral]
-        key = self.juror.name, repr(self.reads(groups[0][:1]))
+        key = self.juror.name, repr(self.reads([Case(0, self._prompt.bodies(self._neutral[0][0]), question)]))
         async with self._measuring:
             if key not in self._leans:
+                groups = [[Case(0, self._prompt.bodies(row), question, row) for row in rows] for rows in self._neutral]
                 answers = [outcomes for outcomes, _ in await together(self._ask(group, 0) for group in groups)]
                 self.counts["lean_reads"] += sum(map(len, answers))
                 for outcome in (outcome for group in answers for outcome in group):
