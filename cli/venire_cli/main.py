@@ -7,7 +7,24 @@ import sys
 
 import typer
 
-from venire_cli import ask, bench, pull, purge, replay, serve, vote
+from venire_cli import (
+    ask,
+    bench,
+    calibrate,
+    check,
+    evaluate,
+    label,
+    leaderboard,
+    mcp,
+    probe,
+    pull,
+    purge,
+    recount,
+    replay,
+    review,
+    serve,
+    vote,
+)
 from venire_cli.terminal import say
 
 app = typer.Typer(
@@ -26,6 +43,8 @@ app.command()(serve.plan)
 app.command()(serve.node)
 app.command()(pull.pull)
 app.command()(purge.purge)
+for command in (label, calibrate, recount, check, leaderboard, review, evaluate, probe, mcp):
+    app.add_typer(command.app)
 app.add_typer(bench.app, name="bench")
 
 

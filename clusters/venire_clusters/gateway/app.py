@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 
 from venire import VenireError, purging
 from venire.errors import UnavailableError
-from venire_clusters.gateway import calling, chat, deliberating, voting
+from venire_clusters.gateway import calibrating, calling, chat, deliberating, gating, voting
 from venire_clusters.gateway.guard import Guard
 from venire_clusters.gateway.jobs import Jobs
 from venire_clusters.gateway.keys import Keys
@@ -42,8 +42,9 @@ def create_app(service: Service, keys: Keys, started: Callable[[], None] = lambd
 
     # FastAPI's own pages would load their scripts from the internet.
     app = FastAPI(title="Venire", version=version("venire"), docs_url=None, redoc_url=None, lifespan=lifespan)
-    for router in (voting.routes(service, jobs), *(part.routes(service) for part in (deliberating, calling, chat))):
-        app.include_router(router)
+    app.include_router(voting.routes(service, jobs))
+    for part in (calibrating, deliberating, gating, calling, chat):
+        app.include_router(part.routes(service))
     app.include_router(_own_routes(service, app))
     for kind in (RefusalError, VenireError, SchemaError, RequestValidationError, HTTPException, RecursionError):
         app.add_exception_handler(kind, _refuse)

@@ -1,0 +1,5 @@
+"""`venire calibrate`."""
+
+import typer
+
+app = typer.Typer()

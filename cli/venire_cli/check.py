@@ -1,0 +1,5 @@
+"""`venire check`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`venire eval`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`venire label`."""
+
+import typer
+
+app = typer.Typer()

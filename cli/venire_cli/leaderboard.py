@@ -1,0 +1,5 @@
+"""`venire leaderboard`."""
+
+import typer
+
+app = typer.Typer()

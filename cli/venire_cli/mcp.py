@@ -1,0 +1,5 @@
+"""`venire mcp`."""
+
+import typer
+
+app = typer.Typer()

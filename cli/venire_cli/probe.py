@@ -1,0 +1,5 @@
+"""`venire probe`."""
+
+import typer
+
+app = typer.Typer()

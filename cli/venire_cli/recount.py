@@ -1,0 +1,5 @@
+"""`venire recount`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`venire review`."""
+
+import typer
+
+app = typer.Typer()
