@@ -50,8 +50,8 @@ def ask(
         seat or (), chair, config=flags.council(config, fleet), precision=precision, skeptic=skeptic, strict=strict
     )
     given: dict[str, Any] = {"context": context or (), "schema": read_json(schema) if schema else None, "seed": seed}
-    say(f"Students: {', '.join(one.name + ' (outside)' * one.outside for one in council.panel.students.values())}")
-    say(f"Arbiter: {council.panel.arbiter.name}{' (outside)' * council.panel.arbiter.outside}")
+    for title, juror in ((f"Seat {n}" if n else "Chair", one) for n, one in council.panel.seats.items()):
+        say(f"{title}: {juror.name}{' (outside)' * juror.outside}")
     if file:
         summary = council.ask_file(file, output, **given, watch=rounds.Counts(), fresh=fresh)
         show_json(asdict(summary)) if json else _show_docket(summary)

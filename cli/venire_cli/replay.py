@@ -11,7 +11,6 @@ from venire_cli.terminal import say, show, show_json
 
 if TYPE_CHECKING:
     from venire import Deliberation
-    from venire.reports.phrases import Phrases
 
 Ledger = Annotated[str, Argument(metavar="ID_OR_FILE", help="A deliberation's id, or a ledger file.")]
 
@@ -20,13 +19,13 @@ def replay(ledger: Ledger, json: flags.Json = False, config: flags.UnusedConfig 
     """Rebuild a deliberation from its record. No model is called."""
     import venire
     from venire import reports
-    from venire.reports.phrases import Phrases
 
     run = venire.replay(ledger)
     if json:
         show_json({**reports.summary(run), "record": run.model_dump()})
     else:
-        _show_rounds(run, Phrases(run))
+        for line in (f"Question: {run.question}", *reports.words(run).transcript()):
+            show(line)
         show_deliberation(run)
     _end(run)
 
@@ -60,27 +59,10 @@ def _end(run: "Deliberation") -> None:
         raise typer.Exit(1)
 
 
-def _show_rounds(run: "Deliberation", words: "Phrases") -> None:
-    show(f"Question: {run.question}")
-    for student in run.students:
-        show()
-        show(f"Student {student.seat}, {student.model_id}")
-        if sheet := student.opening:
-            show(f"  Position: {words.text(sheet.position)}")
-            for claim in sheet.claims:
-                show(f"  {claim.n}. {words.text(claim.text)} [{words.fate(student, claim.n)[0]}]")
-                for one in words.against(student, claim.n):
-                    marks = ", cited" * one.cited + ", only agrees" * one.only_agrees
-                    show(f"     Student {one.critic_seat} objects{marks}: {words.text(one.argument)}")
-        show(f"  {words.movement(student)}")
-        if student.revised and student.diff and student.diff.position_changed:
-            show(f"  Now: {words.text(student.revised.position)}")
-
-
 def show_deliberation(run: "Deliberation") -> None:
-    from venire.reports.phrases import Phrases
+    from venire import reports
 
-    words = Phrases(run)
+    words = reports.words(run)
     show()
     for label in words.labels():
         show(label)
@@ -88,13 +70,16 @@ def show_deliberation(run: "Deliberation") -> None:
         show("Answer:")
         for line in words.answer().split("\n"):
             show(f"  {line}")
-        show(f"How sure: {words.text(run.confidence_note or '')}")
-        show(f"Dissent: {words.dissent()}")
+        if run.confidence_note:
+            show(f"How sure: {words.text(run.confidence_note)}")
+        if words.dissent():
+            show(f"Dissent: {words.dissent()}")
     for item in run.dissent:
         show(f"  {item.source}, {item.kind}: {words.text(item.substance)}")
     for absent in run.absences:
         show(f"Absent: {words.absence(absent)}")
     show()
-    show(words.debate())
+    if words.outcome():
+        show(words.outcome())
     show(words.bill())
     show(f"Ledger: {run.ledger}")

@@ -5,10 +5,11 @@ from collections import Counter
 from textwrap import shorten
 
 from venire import Event
+from venire.reports import PHRASES
+from venire.reports.phrases import Phrases
 from venire_cli.progress import LOG_SECONDS
 from venire_cli.terminal import say
 
-TITLES = {1: "each student answers alone", 2: "blind critique", 3: "revision", 4: "the arbiter decides"}
 WIDTH = 160
 
 
@@ -16,14 +17,17 @@ class Live:
     """One deliberation, with a line for each thing that a seat does."""
 
     def __init__(self) -> None:
-        self._round = 0
+        self._round, self._titles, self._words = 0, dict[int, str](), Phrases
 
     def __call__(self, event: Event) -> None:
-        if (round := 1 if event.event_type == "task_posed" else event.round) > self._round:
+        if posed := event.event_type == "task_posed":
+            self._round, self._titles = 0, dict(enumerate(event.payload["rounds"], 1))
+            self._words = PHRASES.get(event.payload["protocol"], Phrases)
+        if (round := 1 if posed else event.round) > self._round:
             self._round = round
-            say(f"Round {round}: {TITLES[round]}")
+            say(f"Round {round}: {self._titles[round]}")
         if line := _line(event):
-            say(f"  {event.actor.replace(':', ' ', 1).capitalize()} {shorten(line, WIDTH, placeholder=' ...')}")
+            say(f"  {self._words.actor(event.actor)} {shorten(line, WIDTH, placeholder=' ...')}")
 
 
 def _line(event: Event) -> str | None:
@@ -54,5 +58,5 @@ class Counts:
         self._seen[event.event_type] += 1
         if event.event_type == "call_made" and time.monotonic() >= self._due:
             self._due, closed = time.monotonic() + LOG_SECONDS, self._seen["session_closed"]
-            going = f"{self._seen['task_posed'] - closed:,} in round {event.round} of 4"
+            going = f"{self._seen['task_posed'] - closed:,} in round {event.round}"
             say(f"{closed:,} finished, {going}, {self._seen['call_made']:,} calls made")

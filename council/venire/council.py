@@ -1,9 +1,9 @@
 """`venire.Council`."""
 
-import secrets
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from venire import blocking
 from venire.config import CouncilConfig, SeatLike, listed
@@ -12,15 +12,25 @@ from venire.docket import Docket, DocketSummary
 from venire.errors import InputError
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.writing import Watcher
-from venire.protocols import hearing
-from venire.protocols.matters import Context, matter
+from venire.protocols.catalogue import choose
+from venire.protocols.hearing import Hearing
+from venire.protocols.matters import Context, Matter, matter
 from venire.protocols.panel import Panel
+from venire.protocols.protocol import Protocol
 from venire.seats import in_bulk
 from venire_serving.contract import Precision, Schema
 
 
+class Options(TypedDict, total=False):
+    protocol: str | Protocol | None
+    context: Context  # documents: paths, texts, or texts by name
+    schema: Schema | None  # of the answer
+    seed: int | None
+    watch: Watcher | None  # is given each event of the ledger
+
+
 class Council:
-    """Members that answer a question, criticise each other blind and revise, and a chair that gives the answer.
+    """Members that answer a question and judge each other blind, and a chair that gives the answer.
 
     With no `seats`, `chair` and `config`, the default local council sits. Models load at the first question.
     """
@@ -47,55 +57,43 @@ class Council:
         )
         self._turn = threading.Lock()  # open seats belong to one event loop, and each blocking call has its own
 
-    async def aask(
-        self, question: str, *, context: Context = (), schema: Schema | None = None, seed: int | None = None,
-        watch: Watcher | None = None,
-    ) -> Deliberation:  # fmt: skip
-        """`context` holds documents: paths, texts, or texts by name. `watch` is given each event of the ledger."""
-        return (await self.aask_many([question], context=context, schema=schema, seed=seed, watch=watch))[0]
+    async def aask(self, question: str, **options: Unpack[Options]) -> Deliberation:
+        return (await self.aask_many([question], **options))[0]
 
-    async def aask_many(
-        self, questions: Iterable[str], *, context: Context = (), schema: Schema | None = None,
-        seed: int | None = None, watch: Watcher | None = None,
-    ) -> list[Deliberation]:  # fmt: skip
+    async def aask_many(self, questions: Iterable[str], **options: Unpack[Options]) -> list[Deliberation]:
         """One deliberation for each question, in order. Their calls are batched round by round."""
         if isinstance(questions, str | Mapping | Path):
             raise InputError("ask_many takes a list of questions; for one use ask, and for a file, ask_file.")
-        shared = matter("?", context, schema)
-        matters = [shared._replace(question=matter(question).question) for question in questions]
-        async with seated(self.panel.everyone if matters else []):
-            return [run async for run in hearing.hear(self.panel, matters, _seed(seed), watch)]
+        hearing, shared = self.hearing(**options)
+        matters = [shared.asking(question) for question in questions]
+        async with seated(hearing.panel.everyone if matters else []):
+            return [run async for run in hearing.hear(matters)]
 
     async def aask_file(
-        self, path: Path | str, output: Path | str | None = None, *, context: Context = (),
-        schema: Schema | None = None, seed: int | None = None, watch: Watcher | None = None, fresh: bool = False,
-    ) -> DocketSummary:  # fmt: skip
+        self, path: Path | str, output: Path | str | None = None, *, fresh: bool = False, **options: Unpack[Options]
+    ) -> DocketSummary:
         """Deliberates on each row of a file, and writes its report. It resumes a run that was cut short."""
-        docket = Docket(Path(path), Path(output) if output else None, matter("?", context, schema))
+        hearing, shared = self.hearing(**options)
         with in_bulk():
-            return await docket.run(self.panel, seed, _seed(seed), watch, fresh)
+            return await Docket(Path(path), Path(output) if output else None, shared).run(hearing, fresh)
 
-    def ask(
-        self, question: str, *, context: Context = (), schema: Schema | None = None, seed: int | None = None,
-        watch: Watcher | None = None,
-    ) -> Deliberation:  # fmt: skip
-        return self.ask_many([question], context=context, schema=schema, seed=seed, watch=watch)[0]
+    def ask(self, question: str, **options: Unpack[Options]) -> Deliberation:
+        return self.ask_many([question], **options)[0]
 
-    def ask_many(
-        self, questions: Iterable[str], *, context: Context = (), schema: Schema | None = None,
-        seed: int | None = None, watch: Watcher | None = None,
-    ) -> list[Deliberation]:  # fmt: skip
+    def ask_many(self, questions: Iterable[str], **options: Unpack[Options]) -> list[Deliberation]:
         with self._turn:
-            return blocking.wait(self.aask_many(questions, context=context, schema=schema, seed=seed, watch=watch))
+            return blocking.wait(self.aask_many(questions, **options))
 
     def ask_file(
-        self, path: Path | str, output: Path | str | None = None, *, context: Context = (),
-        schema: Schema | None = None, seed: int | None = None, watch: Watcher | None = None, fresh: bool = False,
-    ) -> DocketSummary:  # fmt: skip
+        self, path: Path | str, output: Path | str | None = None, *, fresh: bool = False, **options: Unpack[Options]
+    ) -> DocketSummary:
         with self._turn:
-            work = self.aask_file(path, output, context=context, schema=schema, seed=seed, watch=watch, fresh=fresh)
-            return blocking.wait(work)
+            return blocking.wait(self.aask_file(path, output, fresh=fresh, **options))
 
-
-def _seed(given: int | None) -> int:
-    return secrets.randbits(63) if given is None else given
+    def hearing(
+        self, *, protocol: str | Protocol | None = None, context: Context = (), schema: Schema | None = None,
+        seed: int | None = None, watch: Watcher | None = None,
+    ) -> tuple[Hearing, Matter]:  # fmt: skip
+        """Checks the options. Returns how questions will be heard, and what they all share."""
+        chosen = choose(protocol)
+        return Hearing(self.panel.sitting(chosen), chosen, seed, watch), matter("?", context, schema)

@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Iterator
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -18,10 +18,8 @@ from venire.jury.questions import folded
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.events import Event
 from venire.ledger.replay import replay
-from venire.ledger.writing import Watcher
-from venire.protocols import hearing
-from venire.protocols.matters import Matter, matter, within_limit
-from venire.protocols.panel import Panel
+from venire.protocols.hearing import Hearing
+from venire.protocols.matters import Matter
 from venire.tables import writing
 from venire.tables.reading import Table, from_items, open_table, read_text
 from venire_serving.contract import PASSING, Absence
@@ -55,11 +53,10 @@ class Docket:
             writing.check_destination(output, source)
         self._output, self._entries = output, list(entries(source, shared))
 
-    async def run(
-        self, panel: Panel, given: int | None, seed: int, watch: Watcher | None, fresh: bool
-    ) -> DocketSummary:
+    async def run(self, hearing: Hearing, fresh: bool) -> DocketSummary:
+        panel, watch = hearing.panel, hearing.watch
         async with seated(panel.everyone):
-            started, progress = time.perf_counter(), self._progress_file(panel, given)
+            started, progress = time.perf_counter(), self._progress_file(hearing)
             kept = {} if fresh else _finished(progress)
             rows = {at: reports.summary(run, reports.write(run)) for at, run in kept.items()}
             todo = {at: entry.matter for at, entry in enumerate(self._entries) if entry.matter and at not in rows}
@@ -71,7 +68,7 @@ class Docket:
                 if watch:
                     watch(event)
 
-            async with aclosing(hearing.hear(panel, todo.values(), seed, note)) as runs:
+            async with aclosing(replace(hearing, watch=note).hear(todo.values())) as runs:
                 async for run in runs:
                     rows[next(heard)], mendable = reports.summary(run, reports.write(run)), mendable or not _stands(run)
                     for juror in panel.everyone:
@@ -94,10 +91,12 @@ class Docket:
         counts = {name: sum(row[name] for row in rows.values()) for name in ("calls", "invalid_calls", "absences")}
         return DocketSummary(ordered, len(ordered) - failed, failed, resumed, **counts, seconds=seconds, output=output)
 
-    def _progress_file(self, panel: Panel, seed: int | None) -> Path:
+    def _progress_file(self, hearing: Hearing) -> Path:
         """Named by a digest of everything that the deliberations depend on."""
+        panel = hearing.panel
         seats = [(panel.describe(juror), juror.config.model_dump_json()) for juror in panel.everyone]
-        digest = hashlib.sha256(repr((seats, panel.skeptic, panel.strict, seed)).encode())
+        terms = seats, panel.skeptic, panel.strict, hearing.protocol.name, hearing.seed
+        digest = hashlib.sha256(repr(terms).encode())
         for entry in self._entries:
             digest.update(repr(entry).encode())
         return home.folder("jobs") / f"{digest.hexdigest()[:32]}.docket.v{FORMAT}"
@@ -130,9 +129,8 @@ def entries(source: Path, shared: Matter) -> Iterator[Entry]:
         name, context = (text_of(cells.get(names.get(key, key))) for key in ("id", "context"))
         item = name.encode(errors="replace").decode() or number
         try:
-            own = matter(text_of(cells.get(column)) if not problem else "?", {"context": context} if context else ())
-            whole = Matter(own.question, [*shared.documents, *own.documents], shared.schema)
-            yield Entry(item, None if problem else within_limit(whole), problem)
+            documents = {"context": context} if context else {}
+            yield Entry(item, None if problem else shared.asking(text_of(cells.get(column)), documents), problem)
         except InputError as error:
             yield Entry(item, None, f"row {number}: {error}")
     if not number:

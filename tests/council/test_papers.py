@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pydantic import create_model
 
 from tests.council.debate import sheet
-from venire.papers import fields, quorum, reasons
+from venire.papers import fields, quorum, reasons, verdicts
 from venire.papers.parsing import Paper
 from venire.papers.quorum import Sheet
 from venire.protocols.shield import Shield
@@ -70,7 +70,7 @@ def test_meaning_is_not(reply, cause):
     )
 )
 def test_nonsense_raises_only_what_dispatch_expects(value):
-    for paper in (Sheet, CRITIQUE, quorum.revision(2), quorum.grading(["Student 1"])):
+    for paper in (Sheet, CRITIQUE, quorum.revision(2), verdicts.grading(["Student 1"])):
         with pytest.raises(ValueError, match=r"\w"):
             paper.parse(json.dumps(value))
 

@@ -86,7 +86,7 @@ def test_objections_reach_the_seat_behind_the_label(debate):
 @pytest.mark.parametrize("chair", ["fake:a", {"id": "fake:a", "lens": "Be fair."}, "compat:org/A@http://localhost/v1"])
 def test_no_member_can_be_the_arbiter(chair):
     with pytest.raises(venire.SetupError, match="grade its own work"):
-        Council(["fake:a", "fake:b"], chair)
+        Council(["fake:a", "fake:b"], chair).ask("Well?")
 
 
 def test_absent_from_the_first_round_is_out_for_good(debate):

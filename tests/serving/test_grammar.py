@@ -12,7 +12,7 @@ import xgrammar
 from huggingface_hub import snapshot_download
 from pydantic import create_model
 
-from venire.papers import fields, quorum, reasons
+from venire.papers import fields, quorum, reasons, verdicts
 from venire.papers.parsing import Paper
 from venire_serving import grammar, schema
 from venire_serving.contract import Sampling
@@ -27,7 +27,7 @@ PAPERS = {
     "sheet": quorum.Sheet,
     "critique": quorum.critique({"A": ['It is "cheap".', "It is fast."], "B": ["東京\\"]}),
     "revision": quorum.revision(6),
-    "grading": quorum.grading(["Student 1", "Student 3"]),
+    "grading": verdicts.grading(["Student 1", "Student 3"]),
     "ranking": create_model("Ranking", __base__=Paper, order=fields.permutation("ABCDE")),
     "reason": reasons.reason(EVIDENCE),
 }

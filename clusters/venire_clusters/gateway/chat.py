@@ -10,7 +10,7 @@ from typing import Any
 from fastapi import APIRouter
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 
-from venire.reports.phrases import Phrases
+from venire import reports
 from venire.seats import LANE
 from venire_clusters.fleet import COUNCIL
 from venire_clusters.gateway.bodies import Question
@@ -73,7 +73,7 @@ async def _council(service: Service, body: Chat, head: dict[str, Any]) -> Pieces
     run = await deliberate(service, Question.model_validate(given))
     if run.answer is None:
         raise RefusalError(502, f"The council gave no verdict: {run.failed_reason}. Its record is {run.id}.")
-    words, head["venire"] = Phrases(run), summary(run)
+    words, head["venire"] = reports.words(run), summary(run)
     dissent = [f"Dissent from {item.source}: {words.text(item.substance)}" for item in run.dissent]
     told = [words.answer(), words.text(run.confidence_note or ""), *dissent, *words.labels()]
     yield (text := "\n\n".join(told) if given["schema"] is None else run.answer)

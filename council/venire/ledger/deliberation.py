@@ -1,149 +1,34 @@
 """A deliberation as its record has it. A live run returns the same thing, built from the same events."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
+from venire.ledger.events import Event
+from venire.ledger.parts import Absent, Baseline, Capped, Dissent, Flag, Sitter, Student, Usage
 
-class Claim(BaseModel):
-    n: int
-    text: str
-
-
-class Sheet(BaseModel):
-    position: str
-    claims: list[Claim]
-    assumptions: list[str] = []
-    would_change_my_mind: list[str] = []
-    confidence: float
-    nuance: str | None = None
+CALLS = ("call_made", "call_failed", "attempt_discarded")
+READS = ("reads_made", "positions_read")
+Seated = TypeVar("Seated", bound=Student)
 
 
-class Edit(BaseModel):
-    before: Claim
-    after: Claim
-
-
-class Diff(BaseModel):
-    position_changed: bool
-    claims_added: list[Claim] = []
-    claims_dropped: list[Claim] = []
-    claims_edited: list[Edit] = []
-    confidence_delta: float = 0
-    declared_change: bool
-    declaration_matches_diff: bool
-
-
-class Sitter(BaseModel):
-    """A seat, as it sat."""
-
-    model_id: str
-    provider: str = ""
-    lab: str | None = None
-    billions: float | None = None  # of parameters
-    url: str | None = None
-    outside: bool | None = None  # None where the record does not say
-    fake: bool = False
-
-
-class Student(Sitter):
-    seat: int
-    opening: Sheet | None = None
-    revised: Sheet | None = None
-    diff: Diff | None = None
-
-    @property
-    def final(self) -> Sheet | None:
-        return self.revised or self.opening
-
-
-class Objection(BaseModel):
-    critic_seat: int
-    target_seat: int
-    claim_n: int
-    argument: str
-    only_agrees: bool = False
-    cited: bool = False  # its target gave it as a reason for revising
-    fate: Literal["withdrawn", "reworded", "kept", "unanswered"] = "unanswered"  # of the claim
-
-
-class Dissent(BaseModel):
-    source: str
-    source_seat: int | None = None
-    source_model: str | None = None
-    kind: str
-    substance: str
-
-
-class Absent(BaseModel):
-    round: int
-    actor: str
-    model_id: str
-    reason: str
-    detail: str = ""
-
-
-class Flag(BaseModel):
-    round: int
-    actor: str
-    kind: str = ""
-    excerpt: str = ""
-    rewritten: bool = False
-
-
-class Capped(BaseModel):
-    """A field that ran into its limit, and so may stop short of what the seat meant to say."""
-
-    round: int
-    actor: str
-    field: str
-    text: str | None = None  # None for a list that is full
-
-
-class Comparison(BaseModel):
-    """A seat's reading of two positions: two students' opening ones, their final ones, or one's `own` two."""
-
-    stage: Literal["opening", "final", "own"]
-    seats: tuple[int, int]
-    disagreement: float | None  # None if the read failed
-
-
-class Usage(BaseModel):
-    calls: int = 0
-    invalid_calls: int = 0
-    provider_errors: int = 0  # calls that brought no text; they say nothing of compliance
-    reads: int = 0
-    tokens_in: int = 0
-    tokens_out: int = 0
-    seconds: float = 0
-    cost: float = 0
-
-    @property
-    def compliance(self) -> float | None:
-        answered = self.calls - self.provider_errors
-        return 1 - self.invalid_calls / answered if answered else None
-
-
-class Baseline(BaseModel):
-    """One model answering once."""
-
-    model: str
-    tokens_in: int = 0
-    tokens_out: int = 0
-    seconds: float = 0
-    cost_est: float = 0
+def by_seat(students: Sequence[Seated], seat: object) -> Seated:
+    return {student.seat: student for student in students}[int(str(seat).removeprefix("student:"))]
 
 
 class Deliberation(BaseModel):
+    """What every protocol records. One that records more has a subclass, which absorbs its own events."""
+
     id: str
+    protocol: str
+    rounds: list[str] = []  # their titles
     question: str
     documents: list[str] = []  # their names
-    students: list[Student]
-    arbiter: Sitter
+    students: Sequence[Student]  # the members
+    arbiter: Sitter | None = None  # the chair
     single_lab: bool = False
-    arbiter_shares_lab: bool = False
-    skeptic_seat: int | None = None
-    objections: list[Objection] = []
+    chairs_own: list[int] = []  # the members that are the chair's model
     answer: str | None = None
     confidence_note: str | None = None
     dissent: list[Dissent] = []
@@ -151,9 +36,6 @@ class Deliberation(BaseModel):
     flags: list[Flag] = []
     capped: list[Capped] = []
     fields: int = 0  # the strings that seats wrote, of which `capped` are some
-    long_claims: int = 0  # of more than one sentence
-    reader: str | None = None
-    comparisons: list[Comparison] = []
     usage: dict[str, Usage] = {}  # by model
     baseline: Baseline | None = None
     unpriced_seats: list[str] = []
@@ -163,27 +45,40 @@ class Deliberation(BaseModel):
     chained: bool = False  # every line's hash was checked
     ledger: str = ""
 
+    @classmethod
+    def posed(cls, event: Event) -> Self:
+        given = event.payload
+        named = ("rounds", "arbiter", "single_lab", "chairs_own", "unpriced_seats")
+        return cls(
+            id=event.session_id, protocol=given.get("protocol", "quorum"), question=given["task"],
+            students=given["students"], documents=[document["name"] for document in given.get("documents", ())],
+            **{name: given[name] for name in named if name in given},
+        )  # fmt: skip
+
     @property
     def bill(self) -> Usage:
         return Usage(**{name: sum(getattr(one, name) for one in self.usage.values()) for name in Usage.model_fields})
 
     @property
+    def sitters(self) -> list[Sitter]:
+        return [*self.students, *filter(None, [self.arbiter])]
+
+    @property
     def fake(self) -> bool:
-        return any(seat.fake for seat in (*self.students, self.arbiter))
+        return any(seat.fake for seat in self.sitters)
 
     @property
     def present(self) -> list[Student]:
-        return [student for student in self.students if student.opening]
+        return [student for student in self.students if student.first_text is not None]
 
     @property
     def reduced(self) -> bool:
         return len(self.present) < len(self.students)
 
-    def disagreement(self, stage: str, seat: int | None = None) -> float | None:
-        """The mean over the pairs that were read, from 0 for one conclusion to 1."""
-        read = [c.disagreement for c in self.comparisons if c.stage == stage and seat in (None, *c.seats)]
-        values = [value for value in read if value is not None]
-        return sum(values) / len(values) if values else None
+    @property
+    def arbiter_shares_lab(self) -> bool:
+        labs = {student.lab or student.provider for student in self.students}
+        return self.arbiter is not None and (self.arbiter.lab or self.arbiter.provider) in labs
 
     def multiples(self) -> dict[str, float | None]:
         """The whole deliberation against the baseline, wherever the baseline is more than nothing."""
@@ -195,24 +90,71 @@ class Deliberation(BaseModel):
         }
         return {name: whole / single if single else None for name, (whole, single) in pairs.items()}
 
+    def counts(self) -> dict[str, Any]:
+        """What the protocol adds to a summary."""
+        return {}
+
     def health(self) -> dict[str, Any]:
-        bill, revised = self.bill, [student.diff for student in self.students if student.diff]
-        moved = sum(diff.position_changed for diff in revised)
+        bill = self.bill
         return {
-            "positions_changed": moved,
-            "position_change_rate": moved / len(self.present) if self.present else None,
-            "declarations_at_odds": sum(not diff.declaration_matches_diff for diff in revised),
             "dissent_preserved": bool(self.dissent),
             "compliance_rate": bill.compliance,
             "provider_errors": bill.provider_errors,
             "reduced_council": self.reduced,
             "single_lab": self.single_lab,
             "arbiter_shares_lab": self.arbiter_shares_lab,
-            "objections_that_only_agree": sum(objection.only_agrees for objection in self.objections),
-            "claims_of_several_sentences": self.long_claims,
             "fields": self.fields,
             "fields_capped": sum(capped.text is not None for capped in self.capped),
-            "disagreement": {stage: self.disagreement(stage) for stage in ("opening", "final")},
             "multiples": self.multiples(),
             "models": {name: {**dict(one), "compliance_rate": one.compliance} for name, one in self.usage.items()},
         }
+
+    def model_of(self, event: Event) -> str:
+        if event.actor.startswith("student:"):
+            return by_seat(self.students, event.actor).model_id
+        if event.actor == "arbiter" and self.arbiter:
+            return self.arbiter.model_id
+        return str(event.payload.get("model_id", event.actor))
+
+    def absorb(self, event: Event) -> None:
+        """Is given every event, in order. It raises `LookupError` or `ValueError` for one that makes no sense."""
+        given = event.payload
+        where: dict[str, Any] = {"round": event.round, "actor": event.actor}
+        self._charge(event)
+        self.fields += int(given.get("fields", 0))
+        self.capped += [Capped(**where, **one) for one in given.get("capped", ())]
+        match event.event_type:
+            case "verdict_delivered":
+                verdict = given["verdict"]
+                self.answer, self.confidence_note = verdict["final_answer"], verdict.get("confidence_note")
+                if event.round == 1 and event.actor.startswith("student:"):
+                    by_seat(self.students, event.actor).first_text = self.answer
+            case "minority_recorded":
+                self.dissent.append(Dissent(**given))
+            case "injection_flagged":
+                self.flags.append(Flag(**{**given, **where}))
+            case "student_absent" | "arbiter_absent":
+                why = {name: given.get(name, "") for name in ("reason", "detail")}
+                self.absences.append(Absent(**where, model_id=self.model_of(event), **why))
+            case "session_closed":
+                self._closed(given)
+
+    def _charge(self, event: Event) -> None:
+        """Venire bills a call on an event of its own, and Quorum on the first event that the call led to."""
+        kind = event.event_type
+        if kind in CALLS + READS or event.tokens_in or event.cost_est:
+            usage = self.usage.setdefault(self.model_of(event), Usage())
+            usage.calls += kind not in (*READS, "probe_result")
+            usage.invalid_calls += kind in ("attempt_discarded", "student_absent", "arbiter_absent")
+            usage.provider_errors += kind == "call_failed"
+            usage.reads += int(event.payload.get("reads", 0))
+            usage.tokens_in += event.tokens_in
+            usage.tokens_out += event.tokens_out
+            usage.seconds += float(event.payload.get("seconds", 0))
+            usage.cost += event.cost_est
+
+    def _closed(self, given: dict[str, Any]) -> None:
+        self.complete, self.failed_reason = True, given.get("failed_reason")
+        self.unpriced_seats = given.get("unpriced_seats", self.unpriced_seats)
+        baseline = {key.removeprefix("baseline_"): value for key, value in given.items() if key.startswith("baseline_")}
+        self.baseline = Baseline(**baseline) if baseline.get("model") else None

@@ -40,6 +40,7 @@ def _fraction(value: Any) -> Any:
 
 Sentence = Annotated[Text, sentences(1, 80)]
 Confidence = Annotated[float, Field(ge=0, le=1), BeforeValidator(_fraction)]
+Listed = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 
 
 def one_of(values: Sequence[str | int], noun: str = "") -> Any:
@@ -61,6 +62,13 @@ def one_of(values: Sequence[str | int], noun: str = "") -> Any:
 
 def list_of(item: Any, *rules: Any) -> Any:
     return Annotated[list[item], Field(), *rules]
+
+
+def none_or_some(item: Any, items: Schema, most: int) -> Any:
+    """None is null to the grammar. A model that meant to open its list on a new line would be left with "[]"."""
+    some = {"type": "array", "items": items, "minItems": 1, "maxItems": most}
+    none = BeforeValidator(lambda given: [] if given is None else given)
+    return list_of(item, none, WithJsonSchema({"anyOf": [some, {"type": "null"}]}))
 
 
 def permutation(labels: Sequence[str]) -> Any:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 LONGEST_REPLY = 1_000_000  # characters
 MOST_FALSE_STARTS = 20
+ECHO_PENALTY = 4.0
 
 
 class Paper(BaseModel):
@@ -18,6 +19,12 @@ class Paper(BaseModel):
     @classmethod
     def grammar_schema(cls) -> dict[str, Any]:
         return cls.model_json_schema(mode="serialization")
+
+    @classmethod
+    def fixing(cls, **values: object) -> dict[str, Any]:
+        """Its schema, with some fields fixed."""
+        schema, fixed = cls.grammar_schema(), {name: {"const": value} for name, value in values.items()}
+        return {**schema, "properties": schema["properties"] | fixed}
 
     @classmethod
     def parse(cls, reply: str) -> Self:

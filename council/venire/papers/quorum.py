@@ -2,20 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, create_model, model_validator
 
-from venire.papers.fields import Confidence, Note, Sentence, Text, asking_for, list_of, one_of, sentences, under
-from venire.papers.parsing import Paper
+from venire.papers.fields import Confidence, Listed, Note, Sentence, Text, asking_for, list_of, one_of, sentences
+from venire.papers.parsing import ECHO_PENALTY, Paper
 from venire.prompts import openings
-from venire_serving.contract import Schema
-from venire_serving.schema import reduce
 
 MOST_CLAIMS, MOST_OBJECTIONS, MOST_CITED = 5, 3, 4
-DISSENT_A_STUDENT = 2
-ECHO_PENALTY = 4.0
-KINDS = ("position", "claim", "objection", "nuance")
 
 
 class Claim(Paper):
@@ -39,13 +34,7 @@ def _without_gaps(claims: list[Claim]) -> list[Claim]:
     return claims
 
 
-def _fixing(paper: type[Paper], **values: object) -> dict[str, Any]:
-    """A paper's schema, with some fields fixed."""
-    schema = paper.grammar_schema()
-    return {**schema, "properties": schema["properties"] | {name: {"const": value} for name, value in values.items()}}
-
-
-_NUMBERED = [_fixing(Claim, n=n) for n in range(1, MOST_CLAIMS + 1)]
+_NUMBERED = [Claim.fixing(n=n) for n in range(1, MOST_CLAIMS + 1)]
 Claims = Annotated[
     list[Claim],
     Field(min_length=1, max_length=MOST_CLAIMS),
@@ -54,7 +43,6 @@ Claims = Annotated[
     WithJsonSchema({"type": "array", "prefixItems": _NUMBERED, "minItems": 1, "maxItems": MOST_CLAIMS}),
 ]
 Few = asking_for(1, 2)
-Listed = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 
 
 class Sheet(Paper):
@@ -104,31 +92,12 @@ class Revision(Sheet):
         return Sheet(**{name: getattr(self, name) for name in Sheet.model_fields})
 
 
-class Dissent(Paper):
-    source: str
-    kind: str
-    substance: Annotated[Text, sentences(1, 80)]
-
-
-class Grading(Paper):
-    final_answer: Annotated[Text, sentences(8, 400)]
-    confidence_note: Annotated[Text, sentences(2, 120, openings.CONFIDENCE)]
-    minority_report: list[Dissent]
-    answer_schema: ClassVar[Schema | None] = None
-
-    @classmethod
-    def grammar_schema(cls) -> dict[str, Any]:
-        whole = super().grammar_schema()
-        whole["properties"] |= {} if cls.answer_schema is None else {"final_answer": cls.answer_schema}
-        return whole
-
-
 def critique(claims: Mapping[str, Sequence[str]]) -> type[Critique]:
     """Given each foreign sheet's label and its claims, as the critic is shown them."""
     fields: dict[str, Any] = {}
     for label, texts in claims.items():
         checked = create_model("Objection", __base__=Objection, claim_n=one_of(range(1, len(texts) + 1), "claim"))
-        each = [_fixing(Objection, claim_n=n, claim=text) for n, text in enumerate(texts, 1)]
+        each = [Objection.fixing(claim_n=n, claim=text) for n, text in enumerate(texts, 1)]
         objection: Any = Annotated[checked, WithJsonSchema({"anyOf": each})]
         fields[label] = list_of(objection, Field(min_length=1), asking_for(1, min(len(texts), MOST_OBJECTIONS)))
     return create_model("Critique", __base__=Critique, **fields)
@@ -140,22 +109,3 @@ def revision(objections: int) -> type[Revision]:
     once = AfterValidator(lambda numbers: sorted(set(numbers)))
     because = list_of(cited, once, asking_for(0, min(objections, MOST_CITED)))
     return create_model("Revision", __base__=Revision, because=(because, []))
-
-
-def grading(sources: Sequence[str], answer: Schema | None = None) -> type[Grading]:
-    """Given the names of the students that handed in a sheet, and any schema of the user's for the answer."""
-    item = create_model("Dissent", __base__=Dissent, source=one_of(sources, "student"), kind=one_of(KINDS))
-    reduced = None if answer is None else reduce(answer)
-    fields: dict[str, Any] = {} if reduced is None else {"final_answer": under(reduced)}
-    # No dissent is null to the grammar. A model that meant to open its list on a new line would be left with "[]".
-    some = {
-        "type": "array",
-        "items": item.grammar_schema(),
-        "minItems": 1,
-        "maxItems": DISSENT_A_STUDENT * len(sources),
-    }
-    none = BeforeValidator(lambda given: [] if given is None else given)
-    report = list_of(item, none, WithJsonSchema({"anyOf": [some, {"type": "null"}]}))
-    paper = create_model("Grading", __base__=Grading, minority_report=report, **fields)
-    paper.answer_schema = reduced
-    return paper

@@ -16,8 +16,8 @@ class Blinding:
     def marker(self, recipient: int, round: int) -> str:
         return self._digest("fence", recipient, round).hex()[:10]
 
-    def seed(self, recipient: int, round: int) -> int:
-        return int.from_bytes(self._digest("seed", recipient, round)[:4])
+    def seed(self, recipient: int, round: int, *part: object) -> int:
+        return int.from_bytes(self._digest("seed", recipient, round, *part)[:4])
 
     def _digest(self, *parts: object) -> bytes:
         return hashlib.sha256(repr((*parts, self._secret)).encode()).digest()

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from venire.errors import InputError
-from venire.papers.quorum import grading
-from venire.prompts.quorum import Document
+from venire.papers.verdicts import grading
+from venire.prompts.frame import Document
 from venire.tables.reading import read_text
 from venire_serving.contract import Schema
 from venire_serving.schema import SchemaError, reduce
@@ -20,6 +20,11 @@ class Matter(NamedTuple):
     question: str
     documents: Sequence[Document] = ()
     schema: Schema | None = None  # of the final answer
+
+    def asking(self, question: str, context: Context = ()) -> "Matter":
+        """With a question, and any documents of its own."""
+        own = matter(question, context)
+        return within_limit(self._replace(question=own.question, documents=[*self.documents, *own.documents]))
 
 
 def matter(question: str, context: Context = (), schema: Schema | None = None) -> Matter:

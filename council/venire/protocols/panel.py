@@ -2,50 +2,84 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from venire.config import CouncilConfig, SeatConfig
 from venire.dispatch import Juror, seat_all
 from venire.errors import SetupError, nearest
+from venire.protocols.protocol import Protocol
 
 MOST_MEMBERS = 10
+ARBITER = 0  # the chair's seat number
 
 
 @dataclass(frozen=True)
 class Panel:
-    """It cannot be made with an arbiter that also debates."""
-
-    students: dict[int, Juror]  # by seat number, from 1
-    arbiter: Juror
+    students: dict[int, Juror]  # the members, by seat number from 1
+    arbiter: Juror | None  # the chair; it is one of the students if it has the same id, url and lens
     reader: Juror | None = None
     skeptic: int | None = None
     strict: bool = False
 
-    def __post_init__(self) -> None:
-        _check([juror.config for juror in self.students.values()], self.arbiter.config)
-
     @classmethod
     def of(cls, council: CouncilConfig, members: Sequence[SeatConfig], chair: SeatConfig | None) -> "Panel":
-        if chair is None:
-            raise SetupError(f"The council {council.name!r} has no chairman; name one there, or with --chair.")
-        _check(members, chair)
-        *students, arbiter = seat_all([*members, chair], council.egress)
+        if not 1 <= len(members) <= MOST_MEMBERS:
+            raise SetupError(f"A council has 1 to {MOST_MEMBERS} members, and this one has {len(members)}.")
+        same = [at for at, member in enumerate(members) if chair and _voice(member) == _voice(chair)]
+        jurors = seat_all([*members, *([chair] if chair and not same else [])], council.egress)
+        students, arbiter = jurors[: len(members)], jurors[same[0] if same else -1] if chair else None
         skeptic = _named(council.skeptic, students, "skeptic")
         return cls(
-            dict(enumerate(students, 1)), arbiter, _named(council.reader, [*students, arbiter], "reader"),
+            dict(enumerate(students, 1)), arbiter, _named(council.reader, jurors, "reader"),
             students.index(skeptic) + 1 if skeptic else None, council.shield == "strict",
         )  # fmt: skip
 
+    def sitting(self, protocol: Protocol) -> "Panel":
+        """Those who sit under a protocol, if it can be held with them."""
+        if len(self.students) < protocol.least_members:
+            raise SetupError(
+                f"Under {protocol.name} a council has {protocol.least_members} to {MOST_MEMBERS} members, and this "
+                f"one has {len(self.students)}."
+            )
+        if not protocol.chaired:
+            return replace(self, arbiter=None, reader=None)
+        if self.arbiter is None:
+            raise SetupError("The council has no chairman; name one in council.yaml, or with --chair.")
+        if self.chairs_own and not protocol.chair_may_be_member:
+            raise SetupError(
+                f"The chairman {self.arbiter.config.id} is also a member, and under {protocol.name} would grade its "
+                "own work; choose another."
+            )
+        return self
+
+    @property
+    def seats(self) -> dict[int, Juror]:
+        return self.students | ({ARBITER: self.arbiter} if self.arbiter else {})
+
     @property
     def everyone(self) -> list[Juror]:
-        return [*self.students.values(), self.arbiter]
+        return list(dict.fromkeys(self.seats.values()))
+
+    @property
+    def chairs_own(self) -> list[int]:
+        """The members that are the chair's own model."""
+        chair = self.arbiter and model_of(self.arbiter.config)
+        return [seat for seat, juror in self.students.items() if model_of(juror.config) == chair]
+
+    def roll(self) -> dict[str, Any]:
+        """Who sat, for the record."""
+        labs = sorted(set(map(self.lab, self.students.values())))
+        return {
+            "students": [{"seat": seat, **self.describe(juror)} for seat, juror in self.students.items()],
+            "arbiter": self.arbiter and self.describe(self.arbiter), "chairs_own": self.chairs_own, "labs": labs,
+            "single_lab": len(labs) == 1 < len(self.students), "skeptic_seat": self.skeptic,
+            "strict_shield": self.strict,
+            "unpriced_seats": [j.name for j in self.everyone if j.outside and j.config.usd_per_m_input is None],
+        }  # fmt: skip
 
     def lab(self, juror: Juror) -> str:
-        """As declared for this seat or for another model of its publisher; else the publisher, or the family."""
-        publisher = _publisher(juror.config)
-        declared = (one.config.lab for one in (juror, *self.everyone) if _publisher(one.config) == publisher)
-        return next(filter(None, declared), publisher)
+        return lab(juror, self.everyone)
 
     def describe(self, juror: Juror) -> dict[str, Any]:
         config, facts = juror.config, juror.facts
@@ -57,21 +91,25 @@ class Panel:
         }  # fmt: skip
 
 
-def _check(members: Sequence[SeatConfig], chair: SeatConfig) -> None:
-    if not 2 <= len(members) <= MOST_MEMBERS:
-        raise SetupError(f"A council has 2 to {MOST_MEMBERS} members, and this one has {len(members)}.")
-    if _model(chair) in map(_model, members):
-        raise SetupError(f"The chairman {chair.id} is also a member, and would grade its own work; choose another.")
+def lab(juror: Juror, everyone: Sequence[Juror]) -> str:
+    """As declared for this seat or for another model of its publisher; else the publisher, or the family."""
+    publisher = _publisher(juror.config)
+    declared = (one.config.lab for one in (juror, *everyone) if _publisher(one.config) == publisher)
+    return next(filter(None, declared), publisher)
 
 
-def _model(config: SeatConfig) -> str:
+def _voice(config: SeatConfig) -> tuple[str | None, ...]:
+    return config.id, config.url, config.lens
+
+
+def model_of(config: SeatConfig) -> str:
     """One model is the same under another lens, provider or folder."""
     return config.model.rstrip("/").rpartition("/")[2].casefold()
 
 
 def _family(config: SeatConfig) -> str:
     """The letters that a name starts with, such as "qwen" or "gpt"."""
-    return re.split(r"(?<=[^\W\d_])[\W\d_]", _model(config))[0]
+    return re.split(r"(?<=[^\W\d_])[\W\d_]", model_of(config))[0]
 
 
 def _publisher(config: SeatConfig) -> str:

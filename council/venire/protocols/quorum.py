@@ -1,18 +1,17 @@
 """The quorum protocol: sheets, blind critique, revision, and one call to the arbiter. The rounds are fixed."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from typing import NamedTuple, TypeVar
+from collections.abc import AsyncIterator
+from typing import NamedTuple
 
-from venire import blocking
 from venire.papers import quorum as papers
 from venire.papers.quorum import Sheet
-from venire.prompts.quorum import Account, Revised, Shown, student
+from venire.papers.verdicts import grading
+from venire.prompts.quorum import Account, Prompts, Revised, Shown, student
 from venire.protocols import wording
 from venire.protocols.disagreement import Gauge
-from venire.protocols.session import ARBITER, Session
-
-LEAST_SHEETS = 2
-Result = TypeVar("Result")
+from venire.protocols.panel import ARBITER
+from venire.protocols.protocol import Protocol
+from venire.protocols.session import Session, each
 
 
 class Raised(NamedTuple):
@@ -22,34 +21,35 @@ class Raised(NamedTuple):
     argument: str
 
 
-async def quorum(session: Session, gauge: Gauge) -> AsyncIterator[None]:
-    """It pauses between rounds, so that many deliberations can go through each round together."""
-    sheets = await _each(session.panel.students, lambda seat: _answer(session, seat))
-    if len(sheets) < LEAST_SHEETS:
-        session.failure = f"{len(sheets)} of {len(session.panel.students)} students gave a sheet, and review needs two"
-        return
-    yield
-    labels = _blind(session, 2, {seat: sheets.keys() - {seat} for seat in sheets})
-    critiques = await _each(sheets, lambda seat: _criticise(session, seat, labels[seat], sheets))
-    against = {seat: [one for some in critiques.values() for one in some if one.target_seat == seat] for seat in sheets}
-    yield
-    labels = _blind(session, 3, {seat: {one.critic_seat for one in some} for seat, some in against.items() if some})
-    revised = await _each(labels, lambda seat: _revise(session, seat, sheets[seat], labels[seat], against[seat]))
-    yield
-    await _grade(session, sheets, against, revised)
-    await gauge.measure(session, sheets, {seat: one.sheet for seat, one in revised.items()})
+class Quorum(Protocol):
+    name, chair_may_be_member = "quorum", False
+    stages = {
+        "sheets": "each student answers alone", "critique": "blind critique", "revise": "revision",
+        "grade": "the arbiter decides",
+    }  # fmt: skip
 
+    def __init__(self) -> None:
+        self._gauge = Gauge()
 
-async def _each(seats: Iterable[int], turn: Callable[[int], Awaitable[Result | None]]) -> dict[int, Result]:
-    """What the seats that were present gave."""
-    results = zip(seats, await blocking.together(map(turn, seats)), strict=True)
-    return {seat: result for seat, result in results if result is not None}
-
-
-def _blind(session: Session, round: int, others: dict[int, set[int]]) -> dict[int, dict[str, int]]:
-    labels = {seat: session.blinding.labels(seat, round, seats) for seat, seats in others.items()}
-    session.ledger.add("sheets_blinded", round, "system", {"mapping": {str(seat): to for seat, to in labels.items()}})
-    return labels
+    async def rounds(self, session: Session) -> AsyncIterator[None]:
+        sheets = await each(session.panel.students, lambda seat: _answer(session, seat))
+        if not session.quorate(1, len(sheets), least=2):
+            return
+        yield
+        labels = session.blind(2, {seat: sheets.keys() - {seat} for seat in sheets})
+        critiques = await each(sheets, lambda seat: _criticise(session, seat, labels[seat], sheets))
+        if not session.quorate(2, len(critiques), least=0):
+            return
+        raised = [one for some in critiques.values() for one in some]
+        against = {seat: [one for one in raised if one.target_seat == seat] for seat in sheets}
+        yield
+        labels = session.blind(3, {seat: {one.critic_seat for one in some} for seat, some in against.items() if some})
+        revised = await each(labels, lambda seat: _revise(session, seat, sheets[seat], labels[seat], against[seat]))
+        if not session.quorate(3, len(revised), least=0):
+            return
+        yield
+        await _grade(session, sheets, against, revised)
+        await self._gauge.measure(session, sheets, {seat: one.sheet for seat, one in revised.items()})
 
 
 def _handed_in(sheet: Sheet) -> dict[str, object]:
@@ -58,7 +58,7 @@ def _handed_in(sheet: Sheet) -> dict[str, object]:
 
 
 async def _answer(session: Session, seat: int) -> Sheet | None:
-    if sheet := await session.fill(1, seat, Sheet, session.prompts.sheet(session.lens(seat))):
+    if sheet := await session.fill(1, seat, Sheet, session.prompts(Prompts).sheet(session.lens(seat))):
         session.record("sheet_submitted", 1, seat, _handed_in(sheet))
     return sheet
 
@@ -68,7 +68,7 @@ async def _criticise(
 ) -> list[Raised] | None:
     shown = {label: sheets[other] for label, other in labels.items()}
     surest = max(shown, key=lambda label: shown[label].confidence) if seat == session.panel.skeptic else None
-    messages = session.prompts.critique(session.lens(seat), shown, session.blinding.marker(seat, 2), surest)
+    messages = session.prompts(Prompts).critique(session.lens(seat), shown, session.blinding.marker(seat, 2), surest)
     paper = papers.critique(
         {label: [session.shield.clean(c.text) for c in sheet.claims] for label, sheet in shown.items()}
     )
@@ -94,7 +94,7 @@ async def _revise(
     label_of = {critic: label for label, critic in labels.items()}
     raised = sorted(raised, key=lambda one: label_of[one.critic_seat])  # or their order would give the seats away
     shown = [Shown(f"Critic {label_of[one.critic_seat]}", one.claim_n, one.argument) for one in raised]
-    messages = session.prompts.revision(session.lens(seat), own, shown, session.blinding.marker(seat, 3))
+    messages = session.prompts(Prompts).revision(session.lens(seat), own, shown, session.blinding.marker(seat, 3))
     if (revision := await session.fill(3, seat, papers.revision(len(shown)), messages)) is None:
         return None
     sheet = revision.sheet()
@@ -114,13 +114,7 @@ async def _grade(
     accounts = {seat: Account(sheet, shown[seat], revised.get(seat)) for seat, sheet in sheets.items()}
     seats, schema = {student(seat): seat for seat in sheets}, session.matter.schema
     marker = session.blinding.marker(ARBITER, 4)
-    messages = session.prompts.grading(session.lens(ARBITER), accounts, marker, schema)
-    if (grading := await session.fill(4, ARBITER, papers.grading(list(seats), schema), messages)) is None:
-        session.failure = "the arbiter was absent"
-        return
-    full = len(grading.minority_report) == papers.DISSENT_A_STUDENT * len(seats)
-    verdict = {"verdict": grading.model_dump(), "capped": [{"field": "minority_report"}] * full}
-    session.record("verdict_delivered", 4, ARBITER, verdict)
-    for item in grading.minority_report:
-        source = {"source_seat": seats[item.source], "source_model": session.juror(seats[item.source]).name}
-        session.record("minority_recorded", 4, ARBITER, {**item.model_dump(), **source})
+    messages = session.prompts(Prompts).grading(session.lens(ARBITER), accounts, marker, schema)
+    if verdict := await session.conclude(4, grading(list(seats), schema), messages):
+        for item in verdict.minority_report:
+            session.dissent(4, item.model_dump(), seats[item.source])

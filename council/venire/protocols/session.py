@@ -1,44 +1,47 @@
 """One deliberation under way. Every call that a protocol makes passes through here, into the ledger."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+from venire import blocking
 from venire.dispatch import Attempt, Juror
 from venire.ledger.events import digest
 from venire.ledger.writing import Ledger
 from venire.papers.parsing import Paper
-from venire.prompts.quorum import Prompts, document
+from venire.papers.verdicts import Answering
+from venire.prompts.frame import Frame, shown
 from venire.protocols.blinding import Blinding
 from venire.protocols.matters import Matter
-from venire.protocols.panel import Panel
+from venire.protocols.panel import ARBITER, Panel
+from venire.protocols.protocol import Protocol
 from venire.protocols.shield import Finding, Shield, suspicious
-from venire_serving.contract import Absence, Message
+from venire_serving.contract import Absence, Message, Outcome, Read, Reading
 
-ARBITER = 0  # its seat number
+GIVEN = r"(^|\.)(claim|quote|source|kind|ranking|chosen|minority|opposed)(\.\d+)?$"  # picked or copied by a seat
 Filled = TypeVar("Filled", bound=Paper)
+Prompts = TypeVar("Prompts", bound=Frame)
+Result = TypeVar("Result")
 
 
 class Session:
-    def __init__(self, panel: Panel, matter: Matter, seed: int, ledger: Ledger) -> None:
-        self.panel, self.matter, self.ledger, self._seed = panel, matter, ledger, seed
+    def __init__(self, panel: Panel, protocol: Protocol, matter: Matter, seed: int, ledger: Ledger) -> None:
+        self.panel, self.protocol, self.matter, self.ledger, self._seed = panel, protocol, matter, ledger, seed
         self.blinding = Blinding(f"{seed} {matter.question}")
         names = [name for juror in panel.everyone for name in (juror.config.id, juror.config.model, juror.name)]
         known = " ".join([matter.question, *(one.text for one in matter.documents)])
         self.shield = Shield(names, map(panel.lab, panel.everyone), known)
-        self.prompts = Prompts(matter.question, matter.documents, self.shield.clean)
         self.failure: str | None = None
 
-    def open(self, protocol: str) -> None:
+    def open(self) -> None:
         panel, matter = self.panel, self.matter
-        labs = sorted(set(map(panel.lab, panel.students.values())))
-        documents = [{"name": one.name, "sha256": digest(one.text), "shown": document(one)} for one in matter.documents]
+        documents = [{"name": one.name, "sha256": digest(one.text), "text": shown(one)} for one in matter.documents]
         self.ledger.add("task_posed", 0, "system", {
-            "protocol": protocol, "task": matter.question, "documents": documents, "seed": str(self._seed),
-            "students": [{"seat": seat, **panel.describe(juror)} for seat, juror in panel.students.items()],
-            "arbiter": panel.describe(panel.arbiter), "labs": labs, "single_lab": len(labs) == 1,
-            "skeptic_seat": panel.skeptic, "strict_shield": panel.strict,
-            "unpriced_seats": [j.name for j in panel.everyone if j.outside and j.config.usd_per_m_input is None],
+            "protocol": self.protocol.name, "rounds": list(self.protocol.stages.values()), "task": matter.question,
+            "documents": documents, "schema": None if matter.schema is None else json.dumps(matter.schema),
+            "seed": str(self._seed), **panel.roll(),
         })  # fmt: skip
         for one in matter.documents:
             self._flag(0, f"document:{one.name}", suspicious(one.text))
@@ -55,7 +58,10 @@ class Session:
         self.ledger.add("session_closed", self.ledger.events[-1].round, "system", payload)
 
     def juror(self, seat: int) -> Juror:
-        return self.panel.arbiter if seat == ARBITER else self.panel.students[seat]
+        return self.panel.seats[seat]
+
+    def prompts(self, kind: type[Prompts]) -> Prompts:
+        return kind(self.matter.question, self.matter.documents, self.shield.clean)
 
     def lens(self, seat: int) -> str | None:
         return self.juror(seat).config.lens
@@ -64,20 +70,68 @@ class Session:
         who = {"seat": None if seat == ARBITER else seat, "model_id": self.juror(seat).name}
         self.ledger.add(kind, round, actor(seat), {**who, **payload}, **bill)
 
-    async def fill(self, round: int, seat: int, paper: type[Filled], messages: list[Message]) -> Filled | None:
-        """None if the seat is absent from this round, which the ledger then says."""
-        seed, record = self.blinding.seed(seat, round), partial(self._called, round, seat)
-        filled = await self.juror(seat).fill(paper, messages, seed, record)
+    def quorate(self, round: int, present: int, least: int) -> bool:
+        """Whether enough members took part in a round. If not, there is no verdict."""
+        if present < least:
+            seated = len(self.panel.students)
+            self.failure = f"{present} of {seated} members contributed to round {round}, which needs {least}"
+        return present >= least
+
+    def blind(self, round: int, others: Mapping[int, Iterable[int]]) -> dict[int, dict[str, int]]:
+        """For each recipient, the seats that it is shown, by label and in that order."""
+        labels = {seat: self.blinding.labels(seat, round, seats) for seat, seats in others.items()}
+        self.ledger.add("sheets_blinded", round, "system", {"mapping": {str(seat): to for seat, to in labels.items()}})
+        return labels
+
+    async def fill(
+        self, round: int, seat: int, paper: type[Filled], messages: list[Message], *part: object
+    ) -> Filled | None:
+        """None if the seat is absent, which the ledger then says. `part` tells a seat's calls in one round apart."""
+        filled = await self.attempt(round, seat, paper, messages, *part)
         if isinstance(filled, Absence):
-            self._absent(round, seat, filled)
-            return None
-        texts = [] if seat == ARBITER else [text for _, text in _strings(filled.model_dump())]
-        findings = [finding for text in texts for finding in self.shield.inspect(text)]
-        self._flag(round, actor(seat), findings)
-        if findings and self.panel.strict:
-            self._absent(round, seat, Absence("red_flag", f"the strict shield found {findings[0].kind}"))
+            self.absent(round, seat, filled)
             return None
         return filled
+
+    async def attempt(
+        self, round: int, seat: int, paper: type[Filled], messages: list[Message], *part: object
+    ) -> Filled | Absence:
+        """The call is recorded. The caller must mend an absence, or pass it to `absent`."""
+        seed, record = self.blinding.seed(seat, round, *part), partial(self._called, round, seat)
+        filled = await self.juror(seat).fill(paper, messages, seed, record)
+        if isinstance(filled, Absence) or seat == ARBITER:
+            return filled
+        findings = [finding for _, text in _strings(filled.model_dump()) for finding in self.shield.inspect(text)]
+        self._flag(round, actor(seat), findings)
+        if findings and self.panel.strict:
+            return Absence("red_flag", f"the strict shield found {findings[0].kind}")
+        return filled
+
+    async def conclude(
+        self, round: int, paper: type[Answering], messages: list[Message], seat: int = ARBITER
+    ) -> Answering | None:
+        """Has a seat write the deliberation's answer."""
+        if (verdict := await self.fill(round, seat, paper, messages)) is None:
+            self.failure = f"the {'chair' if seat == ARBITER else 'seat'} was absent"
+        else:
+            self.record("verdict_delivered", round, seat, {"verdict": verdict.model_dump(), "capped": verdict.full()})
+        return verdict
+
+    def dissent(self, round: int, item: dict[str, Any], seat: int) -> None:
+        """Records a minority item, and the member that holds it."""
+        source = {"source_seat": seat, "source_model": self.juror(seat).name}
+        self.record("minority_recorded", round, ARBITER, {**item, **source})
+
+    async def read(self, round: int, seat: int, reads: Sequence[Read]) -> list[Outcome]:
+        """The reads are recorded and billed. The caller must pass any absence among them to `absent`."""
+        juror = self.juror(seat)
+        outcomes = await juror.read(reads)
+        readings = [outcome for outcome in outcomes if isinstance(outcome, Reading)]
+        made = [{**read._asdict(), **outcome._asdict()} for read, outcome in zip(reads, outcomes, strict=True)]
+        tokens = sum(reading.tokens_in for reading in readings)
+        bill = {"tokens_in": tokens, "cost_est": juror.config.price(tokens, len(readings))}
+        self.record("reads_made", round, seat, {"reads": len(reads), "each": made}, **bill)
+        return outcomes
 
     def _called(self, round: int, seat: int, attempt: Attempt) -> None:
         payload: dict[str, Any] = {"messages": attempt.write.messages}
@@ -96,13 +150,19 @@ class Session:
         bill = {"tokens_in": used[0], "tokens_out": used[1], "cost_est": self.juror(seat).config.price(*used)}
         self.record("attempt_discarded" if attempt.problem else "call_made", round, seat, payload, **bill)
 
-    def _absent(self, round: int, seat: int, absence: Absence) -> None:
+    def absent(self, round: int, seat: int, absence: Absence) -> None:
         kind = "arbiter_absent" if seat == ARBITER else "student_absent"
         self.record(kind, round, seat, {"reason": absence.kind, "detail": absence.detail})
 
     def _flag(self, round: int, source: str, findings: list[Finding]) -> None:
         for finding in findings:
             self.ledger.add("injection_flagged", round, source, finding._asdict())
+
+
+async def each(seats: Iterable[int], turn: Callable[[int], Awaitable[Result | None]]) -> dict[int, Result]:
+    """What the seats that were present gave."""
+    results = zip(seats, await blocking.together(map(turn, seats)), strict=True)
+    return {seat: result for seat, result in results if result is not None}
 
 
 def actor(seat: int) -> str:
@@ -114,5 +174,5 @@ def _strings(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value, 1):
             yield from _strings(inner, f"{path}.{key}".lstrip("."))
-    elif isinstance(value, str) and not path.endswith((".claim", ".source", ".kind")):
+    elif isinstance(value, str) and not re.search(GIVEN, path):
         yield path, value

@@ -8,16 +8,24 @@ from venire import home
 from venire.errors import InputError
 from venire.ledger.deliberation import Deliberation
 from venire.reports import phrases
+from venire.reports.debate import DebatePhrases
 from venire.tables.writing import replacing
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
 TEMPLATES = {".html": "page.html.jinja", ".md": "page.md.jinja"}
+PHRASES: dict[str, type[phrases.Phrases]] = {
+    "quorum": DebatePhrases,
+}
+
+
+def words(run: Deliberation) -> phrases.Phrases:
+    return PHRASES.get(run.protocol, phrases.Phrases)(run)
 
 
 def render(run: Deliberation, suffix: str) -> str:
-    return _template(suffix).render(run=run, say=phrases.Phrases(run))
+    return _template(suffix).render(run=run, say=words(run))
 
 
 def write(run: Deliberation, path: Path | str | None = None) -> Path:
@@ -48,9 +56,12 @@ def summary(run: Deliberation, report: Path | None = None) -> dict[str, Any]:
     """What `--json` prints."""
     bill = run.bill
     return {
-        **run.model_dump(include={"id", "question", "answer", "confidence_note", "dissent", "failed_reason"}),
-        "labels": phrases.Phrases(run).labels(),
-        "objections": len(run.objections),
+        **run.model_dump(
+            include={"id", "protocol", "question", "answer", "confidence_note", "dissent", "failed_reason"}
+        ),
+        "labels": words(run).labels(),
+        "objections": 0,
+        **run.counts(),
         "minority_items": len(run.dissent),
         "absences": len(run.absences),
         **bill.model_dump(include={"calls", "invalid_calls", "tokens_in", "tokens_out"}),

@@ -1,14 +1,14 @@
 """The sentences that the page, the Markdown and the terminal share. None of them flatters a run."""
 
 import re
+from collections.abc import Iterator
 
-from venire.ledger.deliberation import Absent, Deliberation, Objection, Student
+from venire.ledger.deliberation import Deliberation
+from venire.ledger.parts import Absent
 from venire.papers.fields import CUT
 
 SIGNATURE = "Made by Venire from the record"
-ROUNDS = {0: "before the rounds", 1: "sheets", 2: "critique", 3: "revision", 4: "grading"}
 SMALL = 2  # billions of parameters
-SAME = 0.5  # a reader's disagreement below this is one conclusion
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -30,6 +30,10 @@ def count(number: int, noun: str) -> str:
 
 
 class Phrases:
+    """A protocol with a record of its own has a subclass."""
+
+    section: str | None = None  # names its templates, which stand between the dissent and the absences
+    noun, member, chair, contribution = "Deliberation", "Member", "Chair", "contributed"
     signature = SIGNATURE
     USAGE = ("Model", "Calls", "Invalid", "No reply", "Tokens in", "Tokens out", "Seconds", "Cost")
 
@@ -40,20 +44,26 @@ class Phrases:
     def labels(self) -> list[str]:
         """What must stand beside the verdict wherever it shows."""
         run = self._run
-        outside = [seat.model_id for seat in (*run.students, run.arbiter) if seat.outside]
+        outside = [seat.model_id for seat in run.sitters if seat.outside]
         one_lab = run.single_lab or (len(run.present) > 1 and len({s.lab or s.provider for s in run.present}) == 1)
+        member, chair = self.member.lower(), self.chair.lower()
         later = [absent for absent in run.absences if absent.round > 1]
         found = {
             "FAKE: a fake seat took part, so this deliberation means nothing.": run.fake,
             "Cut short: the record ends before the deliberation closed, so parts of it are missing.": not run.complete,
             "Unverified: the record has no hash chain, so a change to it would not show.": not run.chained,
             f"No verdict: {run.failed_reason}.": run.failed_reason and run.answer is None,
-            f"Reduced council: {len(run.present)} of {len(run.students)} students gave a sheet.": run.reduced,
+            f"Reduced council: {len(run.present)} of {len(run.students)} {member}s {self.contribution}.": (
+                run.reduced and len(run.students) > 1
+            ),
             f"Absences: {count(len(later), 'call')} after the first round brought nothing usable.": later,
-            "Single lab: the students come from one lab, so their agreement is weak evidence.": one_lab,
-            "Same-lab arbiter: it comes from a student's lab, and may favour that student.": run.arbiter_shares_lab,
+            f"Single lab: the {member}s come from one lab, so their agreement is weak evidence.": one_lab,
+            f"Chair is a member: its model also sat as a {member}, and it may favour its own work.": run.chairs_own,
+            f"Same-lab {chair}: it comes from a {member}'s lab, and may favour that {member}.": (
+                run.arbiter_shares_lab and not run.chairs_own
+            ),
             "Cut answer: the answer reached its length limit.": any(one.field.endswith("answer") for one in run.capped),
-            f"Small models: students of under {SMALL} billion parameters show the mechanics, not good advice.": all(
+            f"Small models: {member}s of under {SMALL} billion parameters show the mechanics, not good advice.": all(
                 (student.billions or SMALL) < SMALL for student in run.students
             ),
             f"Shield: {count(len(run.flags), 'passage')} may try to steer a seat or to name a model.": run.flags,
@@ -70,58 +80,39 @@ class Phrases:
         note = " (a string in it was cut at its length limit)" if own_schema else ""
         return self.text(self._run.answer or "") + note
 
+    def author(self) -> str:
+        run = self._run
+        return f"{self.chair}: {run.arbiter.model_id}" if run.arbiter else ", ".join(s.model_id for s in run.students)
+
     def dissent(self) -> str:
+        if self._run.arbiter is None:
+            return ""
         if self._run.answer is None:
             return "There is no verdict, and so no minority report."
         if not self._run.dissent:
-            return "The arbiter reported no dissent. That is its own claim, and no proof that the students agreed."
+            return (
+                f"The {self.chair.lower()} reported no dissent. That is its own claim, and no proof that the "
+                f"{self.member.lower()}s agreed."
+            )
         full = any(one.field == "minority_report" for one in self._run.capped)
-        return "In the arbiter's words." + " The list reached its limit, so there may be more." * full
+        return f"In the {self.chair.lower()}'s words." + " The list reached its limit, so there may be more." * full
 
-    def debate(self) -> str:
-        objections = self._run.objections
-        if not objections:
-            return "No objection was raised."
-        landed = sum(one.cited and one.fate in ("withdrawn", "reworded") for one in objections)
-        agreeing = sum(one.only_agrees for one in objections)
-        said = f"{landed} landed" if landed else "No objection landed"
-        return (
-            f"{count(len(objections), 'objection')}. {said}: that takes a student who cites it and changes the claim."
-            + f" {agreeing} only agreed with the claim or repeated it." * bool(agreeing)
-        )
+    def outcome(self) -> str:
+        """What the members' work came to, in a sentence or two."""
+        return ""
 
-    def against(self, student: Student, claim: int | None = None, critic: int | None = None) -> list[Objection]:
-        return [
-            one
-            for one in self._run.objections
-            if one.target_seat == student.seat and claim in (None, one.claim_n) and critic in (None, one.critic_seat)
-        ]
-
-    def fate(self, student: Student, claim: int) -> tuple[str, str | None]:
-        """What became of an opening claim, and its new wording if it has one."""
-        if student.diff is None:
-            return "not revised", None
-        edits = {edit.before.n: edit.after.text for edit in student.diff.claims_edited}
-        dropped = claim in [one.n for one in student.diff.claims_dropped]
-        return "withdrawn" if dropped else "reworded" if claim in edits else "kept", edits.get(claim)
-
-    def movement(self, student: Student) -> str:
-        if student.diff is None:
-            return "Did not revise, so its first sheet stands." if student.opening else "Gave no sheet."
-        diff, apart = student.diff, self._run.disagreement("own", student.seat)
-        said = "Changed the words of its position" if diff.position_changed else "Held its position"
-        if diff.position_changed and apart is not None:
-            said += f", and the reader finds {'the same' if apart < SAME else 'another'} conclusion"
-        if not diff.declaration_matches_diff:
-            said += ". It declared a change" if diff.declared_change else ". It declared no change"
-        return f"{said}. Confidence {f'{diff.confidence_delta:+.2f}' if diff.confidence_delta else 'unchanged'}."
+    def transcript(self) -> Iterator[str]:
+        """The members' work, as lines for a terminal."""
+        return iter(())
 
     def absence(self, absent: Absent) -> str:
-        round = f"round {absent.round} ({ROUNDS.get(absent.round, 'unknown')})"
+        titles = {number: f" ({title})" for number, title in enumerate(self._run.rounds, 1)}
+        round = f"round {absent.round}{titles.get(absent.round, '')}"
         return f"{self.actor(absent.actor)}, {absent.model_id}, {round}: {absent.reason}; {absent.detail}"
 
-    def actor(self, name: str) -> str:
-        return name.replace(":", " ", 1).capitalize() if name.startswith(("student:", "arbiter")) else name
+    @classmethod
+    def actor(cls, name: str) -> str:
+        return cls.chair if name == "arbiter" else re.sub("^student:", f"{cls.member} ", name)
 
     def bill(self) -> str:
         run, bill = self._run, self._run.bill
@@ -148,26 +139,13 @@ class Phrases:
 
     def health(self) -> list[tuple[str, str]]:
         run, health = self._run, self._run.health()
-        apart = [
-            f"{value:.2f} in {stage} positions" for stage, value in health["disagreement"].items() if value is not None
+        return [
+            ("Valid replies", self.percent(health["compliance_rate"])),
+            (
+                "Fields cut at their limit",
+                f"{health['fields_capped']} of {run.fields}" if run.fields else "not recorded",
+            ),
         ]
-        untrusted = (
-            f": {run.reader} failed the control pairs, or could not be read"
-            if run.reader and not run.comparisons
-            else ""
-        )
-        rows = {
-            "Positions changed": f"{health['positions_changed']} of {len(run.present)}. Over many deliberations, none "
-            "would mean that critique does nothing, and all that students follow the herd.",
-            "Disagreement": f"{', '.join(apart)}, from 0 to 1, as read by {run.reader}"
-            if apart
-            else f"not measured{untrusted}",
-            "Valid replies": self.percent(health["compliance_rate"]),
-            "Declarations at odds with the diff": str(health["declarations_at_odds"]),
-            "Fields cut at their limit": f"{health['fields_capped']} of {run.fields}" if run.fields else "not recorded",
-            "Skeptic": f"Student {run.skeptic_seat}" if run.skeptic_seat else "none",
-        }
-        return list(rows.items())
 
     def percent(self, share: float | None) -> str:
         return "none" if share is None else f"{share:.0%}"
