@@ -58,7 +58,9 @@ class SeatConfig(Strict):
     precision: Precision = "auto"
     url: str | None = None
     api_key_env: str | None = None
-    concurrency: int = Field(64, ge=1, le=1024)
+    escalation_only: bool = False
+    concurrency: int | None = Field(None, ge=1, le=1024)
+    context_tokens: int | None = Field(None, ge=1)
     timeout_s: float = Field(600, gt=0)
     temperature: float = Field(0.7, ge=0, le=2)
     max_tokens: int = Field(4096, ge=1)
@@ -129,6 +131,24 @@ class Egress(Strict):
     on_prem: tuple[str, ...] = ()  # hosts, patterns such as *.corp.example, or networks, that are inside
 
 
+class Budget(Strict):
+    max_usd: float | None = Field(None, ge=0, allow_inf_nan=False)
+
+
+class Policy(Strict):
+    """What a stage sets for its calls, in place of each seat's own settings."""
+
+    quorum: int | None = Field(None, ge=1)
+    timeout_s: float | None = Field(None, gt=0)
+    max_tokens: int | None = Field(None, ge=1)
+
+
+class Stage(Strict):
+    kind: str
+    name: str | None = None
+    policy: Policy = Policy()
+
+
 class CouncilConfig(Strict):
     name: str = "council"
     members: tuple[SeatConfig, ...] = ()
@@ -137,12 +157,19 @@ class CouncilConfig(Strict):
     reader: str | None = None  # the seat that reads whether two positions agree, by name or id
     skeptic: str | None = None  # the member that is told to attack the most confident sheet
     shield: Literal["flag", "strict"] = "flag"
+    protocol: str | None = None
+    stages: tuple[Stage, ...] = ()
+    rubric: tuple[str, ...] = ()  # the dimensions on which a roundtable's members score each other
+    lens_dir: Path | None = None
+    budget: Budget = Budget()
     egress: Egress = Egress()
 
     @classmethod
     def load(cls, path: Path | str | None = None) -> Self:
         """Reads a file, or the default council."""
-        return load(cls, Path(path or DEFAULT_COUNCIL))
+        council = load(cls, file := Path(path or DEFAULT_COUNCIL))
+        lens_dir = council.lens_dir and (file.parent / council.lens_dir.expanduser()).absolute()
+        return council.model_copy(update={"lens_dir": lens_dir})
 
     def on_fleet(self, url: str | None, names: Mapping[str, str] | None = None) -> Self:
         """The same council, with a fleet's models in its local seats. `names` gives those that the fleet renames."""

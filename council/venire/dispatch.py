@@ -1,28 +1,41 @@
-"""The only road to a seat: the egress rule, retries, the one repair, and an absence for every failure."""
+"""The only road to a seat: the egress rule, the budget, retries, the one repair, and an absence for every failure."""
 
 import asyncio
-import random
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from typing import NamedTuple, TypeVar, cast
 
-from venire import egress
-from venire.config import Egress, SeatConfig
-from venire.errors import SetupError, UnavailableError
+from venire import egress, lanes
+from venire.account import Account, Sent
+from venire.budget import Purse, Request, Tariff, room, with_room
+from venire.config import Egress, Policy, SeatConfig
+from venire.delivery import Delivery, Result
+from venire.errors import BudgetError, SetupError, UnavailableError
 from venire.papers.parsing import Paper
 from venire.prompts import repairs
 from venire.seats import SeatFacts, find_provider, make_seat
-from venire_serving.contract import Absence, Message, Outcome, Read, Reading, Sampling, Write, Writing
+from venire_serving.contract import (
+    Absence,
+    AbsenceKind,
+    Message,
+    Outcome,
+    Read,
+    Reading,
+    Sampling,
+    Write,
+    Writing,
+    Written,
+)
 
 LEAST_MASS = 0.02  # below it, the model was about to say something else
 RETRY_SECONDS = (0.5, 2.0, 6.0)
 MOST_SILENT_CALLS = 8  # batches in a row with no reply at all
 MOST_SEATS = 100
 TOP_P = 0.9
+MORE_ROOM = 2  # times, after a truncation
+NO_POLICY = Policy()
 
 Filled = TypeVar("Filled", bound=Paper)
-Request = TypeVar("Request")
-Result = TypeVar("Result")
 
 
 class Attempt(NamedTuple):
@@ -32,29 +45,53 @@ class Attempt(NamedTuple):
     writing: Writing | None  # None if no text came back
     problem: Absence | None = None
     paper: Paper | None = None
+    calls: int = 0  # times that it was sent, with retries: none if the money had run out
+    cost: float = 0
 
 
 class Juror:
     """A seat as the council sees it: named, cleared for egress, and with each failed call an absence."""
 
-    def __init__(self, name: str, config: SeatConfig, rules: Egress) -> None:
+    def __init__(self, name: str, config: SeatConfig, rules: Egress, beside: Sequence[SeatConfig] = ()) -> None:
         self.name, self.config = name, config
-        self.outside = egress.is_outside(config, rules)
+        self.outside, self.endpoint = egress.is_outside(config, rules), egress.endpoint(config)
         self.fake = config.provider == "fake"
         self.seat = make_seat(config)
         self.facts = SeatFacts()
+        self._beside = beside
         self._users = self._silent_calls = 0
         self._opening: asyncio.Future[SeatFacts]
+        self._lanes: asyncio.Semaphore
 
     @property
     def cost(self) -> float:
         known = [cost for cost in (self.config.cost, self.facts.cost) if cost is not None]
         return known[0] if known else float("inf")
 
+    @property
+    def context(self) -> int | None:
+        return self.config.context_tokens or self.facts.context
+
+    @property
+    def prices(self) -> tuple[float, float] | None:
+        """The configured ones, or once the seat is open, those that its provider lists."""
+        given_in, given_out = self.config.usd_per_m_input, self.config.usd_per_m_output
+        return self.facts.prices if given_in is None or given_out is None else (given_in, given_out)
+
+    @property
+    def unpriced(self) -> bool:
+        return self.outside and self.prices is None
+
+    @property
+    def tariff(self) -> Tariff:
+        per_m_input, per_m_output = self.prices or (0, 0)
+        return Tariff(per_m_input, per_m_output, self.facts)
+
     async def __aenter__(self) -> "Juror":
         """Calls that overlap share one opening of the seat."""
         if not self._users:
             self._opening, self._silent_calls = asyncio.ensure_future(self.seat.open()), 0
+            self._lanes = lanes.of(self.config, self._beside)
         self._users += 1
         try:
             self.facts = await asyncio.shield(self._opening)
@@ -70,42 +107,89 @@ class Juror:
             await asyncio.gather(self._opening, return_exceptions=True)
             await self.seat.close()
 
-    async def read(self, reads: Sequence[Read], least_mass: float = LEAST_MASS) -> list[Outcome]:
-        outcomes = await _with_retries(lambda some: self.seat.read(some), reads)
+    async def read(
+        self, reads: Sequence[Read], least_mass: float = LEAST_MASS, *, account: Account | None = None,
+        policy: Policy = NO_POLICY,
+    ) -> list[Outcome]:  # fmt: skip
+        delivery, reads = self._delivery(self.seat.read, account, policy), self._roomy(reads, policy)
+        outcomes = await delivery.make(reads) if reads else []
+        if cut := [at for at, outcome in enumerate(outcomes) if _is(outcome, "truncated")]:
+            again = await delivery.make([with_room(reads[at], MORE_ROOM * reads[at].max_tokens) for at in cut])
+            for at, outcome in zip(cut, again, strict=True):
+                outcomes[at] = outcome
         self.give_up_if_gone(outcomes)
         return [_checked(read, outcome, least_mass) for read, outcome in zip(reads, outcomes, strict=True)]
 
     async def fill(
-        self,
-        paper: type[Filled],
-        messages: list[Message],
-        seed: int | None,
-        record: Callable[[Attempt], None] | None = None,
-    ) -> Filled | Absence:
-        """Has the seat write a paper, greedily if there is no seed. A reply that breaks its rules is sent back once."""
+        self, paper: type[Filled], messages: list[Message], seed: int | None,
+        record: Callable[[Attempt], None] | None = None, *, account: Account | None = None, policy: Policy = NO_POLICY,
+    ) -> Filled | Absence:  # fmt: skip
+        """Has the seat write a paper, greedily if there is no seed.
+
+        A reply that is cut off is asked for once more with twice the room; one that breaks its rules is sent back once.
+        """
+
+        async def attempt(write: Write) -> Attempt:
+            delivery = self._delivery(self.seat.write, account, policy)
+            (written,) = await delivery.make([write])
+            made = _judged(paper, delivery.last or write, written)._replace(calls=delivery.calls, cost=delivery.cost)
+            if record:
+                record(made)
+            return made
+
+        last = await attempt(write := self._write(paper, messages, seed, policy))
+        if (
+            last.writing
+            and _is(last.problem, "truncated")
+            and last.writing.tokens_out >= room(write) == room(last.write)
+        ):
+            last = await attempt(write := with_room(write, MORE_ROOM * room(write)))
+        if last.writing and last.problem and last.problem.kind == "invalid":
+            again = repairs.again(messages, last.writing.text, last.problem.detail, paper.grammar_schema())
+            last = await attempt(write._replace(messages=again))
+        return last.problem or cast(Filled, last.paper)
+
+    def least_to_read(self, reads: Sequence[Read], policy: Policy = NO_POLICY) -> float:
+        """The money that must be free for these reads to be sent. The seat must be open."""
+        return sum(map(self.tariff.least, self._roomy(reads, policy)))
+
+    def least_to_fill(self, paper: type[Paper], messages: list[Message], policy: Policy = NO_POLICY) -> float:
+        """The same for one attempt at a paper."""
+        return self.tariff.least(self._write(paper, messages, None, policy))
+
+    def admit(self, purse: Purse) -> None:
+        if self.unpriced and purse.max_usd is not None:
+            raise BudgetError(
+                f"The seat {self.name} has no price, so it cannot run under a budget; "
+                "give it usd_per_m_input and usd_per_m_output in council.yaml."
+            )
+
+    def _roomy(self, reads: Sequence[Read], policy: Policy) -> Sequence[Read]:
+        if not self.facts.read_tokens:
+            return reads
+        tokens = min(self.facts.read_tokens, policy.max_tokens or self.config.max_tokens)
+        return [with_room(read, tokens) for read in reads]
+
+    def _write(self, paper: type[Paper], messages: list[Message], seed: int | None, policy: Policy) -> Write:
         config, schema = self.config, paper.grammar_schema()
         sampling = Sampling(
-            config.max_tokens,
-            0 if seed is None else config.temperature,
-            TOP_P,
-            seed,
-            config.thinking_tokens,
-            paper.echo_penalty,
-        )
+            policy.max_tokens or config.max_tokens, 0 if seed is None else config.temperature, TOP_P, seed,
+            config.thinking_tokens, paper.echo_penalty,
+        )  # fmt: skip
         told = config.constrain == "prompt"
-        write = Write(repairs.with_schema(messages, schema) if told else messages, None if told else schema, sampling)
-        attempt = await self._attempt(paper, write, record)
-        if attempt.writing and attempt.problem and attempt.problem.kind == "invalid":
-            again = repairs.again(messages, attempt.writing.text, attempt.problem.detail, schema)
-            attempt = await self._attempt(paper, write._replace(messages=again), record)
-        return attempt.problem or cast(Filled, attempt.paper)
+        return Write(repairs.with_schema(messages, schema) if told else messages, None if told else schema, sampling)
 
-    async def _attempt(self, paper: type[Paper], write: Write, record: Callable[[Attempt], None] | None) -> Attempt:
-        (written,) = await _with_retries(lambda some: self.seat.write(some), [write])
-        attempt = Attempt(write, None, written) if isinstance(written, Absence) else _judged(paper, write, written)
-        if record:
-            record(attempt)
-        return attempt
+    def _delivery(
+        self, call: Callable[[Sequence[Request]], Awaitable[list[Result | Absence]]], account: Account | None,
+        policy: Policy,
+    ) -> Delivery[Request, Result]:  # fmt: skip
+        account = account or Account()
+        self.admit(account.purse)
+        blank = Sent(self.name, self.endpoint, self.outside, cost=None if self.unpriced else 0)
+        remote = self.config.url or not self.facts.batched  # work in this process may queue for long, and ends
+        timeout = policy.timeout_s or (self.config.timeout_s if remote else None)
+        lane = nullcontext() if self.facts.batched else self._lanes
+        return Delivery(call, self.tariff, lane, account, blank, timeout, RETRY_SECONDS)
 
     def give_up_if_gone(self, outcomes: Sequence[object]) -> None:
         silences = [o for o in outcomes if isinstance(o, Absence) and o.kind in ("outage", "timeout")]
@@ -116,31 +200,13 @@ class Juror:
             )
 
 
-async def _with_retries(
-    call: Callable[[Sequence[Request]], Awaitable[list[Result | Absence]]], requests: Sequence[Request]
-) -> list[Result | Absence]:
-    async def attempt(some: Sequence[Request]) -> list[Result | Absence]:
-        try:
-            return [outcome for _, outcome in zip(some, await call(some), strict=True)]
-        except Exception as error:
-            return [Absence("error", f"{type(error).__name__}: {error}"[:300])] * len(some)
-
-    outcomes = await attempt(requests)
-    for seconds in RETRY_SECONDS:
-        again = [index for index, outcome in enumerate(outcomes) if _is_outage(outcome)]
-        if not again:
-            break
-        await asyncio.sleep(seconds * random.uniform(0.5, 1.5))
-        for index, outcome in zip(again, await attempt([requests[index] for index in again]), strict=True):
-            outcomes[index] = outcome
-    return outcomes
+def _is(outcome: object, kind: AbsenceKind) -> bool:
+    return isinstance(outcome, Absence) and outcome.kind == kind
 
 
-def _is_outage(outcome: object) -> bool:
-    return isinstance(outcome, Absence) and outcome.kind == "outage"
-
-
-def _judged(paper: type[Paper], write: Write, writing: Writing) -> Attempt:
+def _judged(paper: type[Paper], write: Write, writing: Written) -> Attempt:
+    if isinstance(writing, Absence):
+        return Attempt(write, None, writing)
     writing = writing._replace(text=writing.text.encode(errors="replace").decode())
     if writing.ending == "length":
         room = "max_tokens" if writing.tokens_out >= write.sampling.max_tokens else "the end of the context"
@@ -164,11 +230,12 @@ def _checked(read: Read, outcome: Outcome, least_mass: float) -> Outcome:
 
 
 @asynccontextmanager
-async def seated(jurors: Sequence[Juror]) -> AsyncIterator[None]:
+async def seated(jurors: Sequence[Juror], purse: Purse | None = None) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
-        # A wrong URL or key should show before minutes go into loading weights.
+        # A wrong URL or key, or a missing price, should show before minutes go into loading weights.
         for juror in sorted(jurors, key=lambda juror: juror.config.provider == "local"):
             await stack.enter_async_context(juror)
+            juror.admit(purse or Purse())
         yield
 
 
@@ -190,7 +257,7 @@ def seat_all(configs: Sequence[SeatConfig], rules: Egress) -> list[Juror]:
             name += f"#{1 + sum(juror.config.id == config.id and bool(juror.config.lens) for juror in jurors.values())}"
         if name in jurors:
             raise SetupError(f"Two seats are named {name}; give each a name of its own.")
-        jurors[name] = Juror(name, config, rules)
+        jurors[name] = Juror(name, config, rules, configs)
     return list(jurors.values())
 
 

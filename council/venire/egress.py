@@ -9,6 +9,13 @@ from venire.errors import EgressError
 
 IN_PROCESS = {"local", "fake"}
 HOSTED = {"openai", "anthropic", "gemini", "openrouter", "claude-cli"}
+USUAL_URLS = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "ollama": "http://127.0.0.1:11434",
+}
 OLLAMA_CLOUD = ("-cloud", ":cloud")  # an Ollama on this machine passes these on to its makers
 LOOPBACK = ("localhost", "127.0.0.0/8", "::1/128")
 
@@ -29,6 +36,15 @@ def check(seat: SeatConfig, egress: Egress) -> None:
             f"The seat {seat.id} is outside, and egress is denied by default: "
             f"list it under egress.allow in council.yaml to send it data{own}."
         )
+
+
+def endpoint(seat: SeatConfig) -> str:
+    """Where the seat's prompts go, as the record names it."""
+    if seat.provider in IN_PROCESS:
+        return "this process"
+    unplaced = {"fleet": "this machine's fleet", "claude-cli": "Anthropic, through the claude command"}
+    place = seat.url or USUAL_URLS.get(seat.provider) or unplaced.get(seat.provider, f"the {seat.provider} plug-in")
+    return f"Ollama's cloud, through {place}" if seat.model.endswith(OLLAMA_CLOUD) else place
 
 
 def _host(seat: SeatConfig) -> str:

@@ -24,6 +24,10 @@ class EgressError(SetupError):
     """A seat is outside, and `egress` does not allow it."""
 
 
+class BudgetError(SetupError):
+    """A run cannot be held to its budget, or cannot reach quorum within it."""
+
+
 def nearest(name: str, valid: Iterable[str]) -> str:
     """The end of a sentence that points from a wrong name to the right ones."""
     names = list(valid)

@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 
 Precision = Literal["auto", "float32", "bfloat16", "int8"]
-AbsenceKind = Literal["too_long", "red_flag", "invalid", "truncated", "refused", "timeout", "outage", "error"]
-PASSING = ("timeout", "outage", "error")  # absences that asking again later may mend
+AbsenceKind = Literal[
+    "too_long", "red_flag", "invalid", "truncated", "refused", "timeout", "outage", "no_money", "error"
+]
+PASSING = ("timeout", "outage", "no_money", "error")  # absences that asking again later may mend
 Schema = Mapping[str, Any]
 Logprob = list[tuple[list[int], float]]  # a written token's bytes and log-probability, and then the likeliest tokens'
 Stream = Callable[[int, str], None]  # is told which write grew, and by what text
@@ -38,6 +40,7 @@ class Read(NamedTuple):
 
     messages: list[Message]
     options: tuple[str, ...]
+    max_tokens: int = 24  # for a model that has to write its answer
 
     @property
     def opening(self) -> str:
@@ -51,6 +54,7 @@ class Reading(NamedTuple):
     mass: float = 1.0
     hard: bool = False  # the model named an option and gave no probabilities
     tokens_in: int = 0
+    tokens_out: int = 0
 
     @classmethod
     def of(cls, masses: Sequence[float]) -> "Reading | Absence":

@@ -105,7 +105,7 @@ def test_a_failure_never_becomes_a_vote(server, reply, kind, words):
 def test_a_row_that_times_out_keeps_its_place(server):
     usual = server.reply
     server.reply = lambda body: time.sleep(3 * ("slow" in prompt_of(body))) or usual(body)
-    slow, good = Jury("Well?", seats=[{"id": server.seat, "timeout_s": 1.5}]).vote(["slow", "good"])
+    slow, good = Jury("Well?", seats=[{"id": server.seat, "timeout_s": 0.5}]).vote(["slow", "good"])
     assert (slow.status, slow.absences[NAME]["kind"], good.verdict) == ("failed", "timeout", "yes")
 
 

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
-from typing import Protocol
+from typing import Protocol, Self
 
 from venire.config import SeatConfig
 from venire.errors import SetupError, nearest
-from venire_serving.contract import ALONE, Outcome, Read, Write, Written
+from venire_serving.contract import ALONE, Absence, AbsenceKind, Outcome, Read, Write, Written
 
 GROUP = "venire.providers"
 BUILT_IN = {
@@ -41,6 +41,26 @@ class SeatFacts:
     precision: str | None = None
     cost: float | None = None  # of a read, in billions of parameters; only the order matters
     replicas: int = 1  # how many batches it can work on at once
+    context: int | None = None  # tokens
+    prices: tuple[float, float] | None = None  # US dollars for a million tokens in and out, if the provider lists them
+    batched: bool = True  # if not, it is given one request a call, and its thinking counts toward `max_tokens`
+    read_requests: int = 1  # the most times that one read sends its prompt
+    read_tokens: int | None = None  # the room that a read needs, where the model may think before it answers
+    overhead_tokens: int = 0  # the most that the provider adds to a prompt
+
+
+class Failure(Absence):
+    """An absence with its bill: the tokens in and out, or None if they are unknown."""
+
+    used: tuple[int, int] | None
+    retry_after: float | None
+
+    def __new__(
+        cls, kind: AbsenceKind, detail: str, used: tuple[int, int] | None = (0, 0), retry_after: float | None = None
+    ) -> Self:
+        failure = super().__new__(cls, kind, detail)
+        failure.used, failure.retry_after = used, retry_after
+        return failure
 
 
 class Seat(Protocol):

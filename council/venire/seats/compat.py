@@ -15,7 +15,6 @@ from venire_serving.contract import Absence, Message, Outcome, Read, Reading, Wr
 
 TOP = 20  # log-probabilities asked for: the most that servers commonly give
 WORTH_FOLLOWING = 0.01  # a token that only may be an option is followed if it has this probability
-HARD_VOTE_TOKENS = 24
 
 
 class CompatSeat:
@@ -23,8 +22,8 @@ class CompatSeat:
         self._config, self._connection = config, Connection(config, str(config.url))
 
     async def open(self) -> SeatFacts:
-        await self._connection.open()
-        return SeatFacts()
+        listed = await self._connection.open()
+        return SeatFacts(context=listed.get("max_model_len"), batched=False)
 
     async def read(self, reads: Sequence[Read]) -> list[Outcome]:
         return list(await asyncio.gather(*(or_absent(self._read(read)) for read in reads)))
@@ -40,7 +39,7 @@ class CompatSeat:
         if listed := await self._next_tokens(read, "", used):
             outcome = reading_of(await self._masses(read, "", listed, used), listed)
         else:
-            choice = await self._continue(read, "", {"max_tokens": HARD_VOTE_TOKENS}, used)
+            choice = await self._continue(read, "", {"max_tokens": read.max_tokens}, used)
             outcome = Reading.named((choice["message"]["content"] or "").removeprefix(read.opening), read.options)
         return outcome._replace(tokens_in=sum(used)) if isinstance(outcome, Reading) else outcome
 

@@ -4,13 +4,16 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, TypeVar
 
 import httpx
 
 from venire.config import SeatConfig
 from venire.errors import SetupError, UnavailableError, nearest
+from venire.lanes import width
+from venire.seats import Failure
 from venire_serving.contract import Absence, AbsenceKind
 
 TOO_LONG = re.compile(r"context (length|size|window)|maximum.{0,20}length|too long", re.IGNORECASE)
@@ -31,6 +34,27 @@ async def or_absent(call: Awaitable[Result]) -> Result | Absence:
         return Absence("invalid", f"the reply is not in the form that was asked for ({error!r})")
 
 
+def lost(error: BaseException) -> Failure:
+    """A request that got as far as the server may have been charged for."""
+    name = type(error).__name__
+    return Failure("outage", f"the server gave no reply ({name})", (0, 0) if name.startswith("Connect") else None)
+
+
+def rejected(status: int, text: str, headers: Mapping[str, str], key: str) -> Failure:
+    text = text.replace(key, "[key]") if key else text
+    passing = status in (408, 429) or status >= 500
+    kind: AbsenceKind = "too_long" if status == 413 or TOO_LONG.search(text) else "outage" if passing else "error"
+    return Failure(kind, f"status {status}: {text[:300]}", retry_after=_seconds(headers.get("retry-after", "")))
+
+
+def _seconds(retry_after: str) -> float | None:
+    """The header holds a number of seconds or a date."""
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after):
+        return float(retry_after)
+    date = parsedate_tz(retry_after)
+    return date and max(mktime_tz(date) - time.time(), 0)
+
+
 class Connection:
     def __init__(self, config: SeatConfig, url: str, usual_key: str = "") -> None:
         self._clients: list[httpx.AsyncClient] = []
@@ -44,10 +68,10 @@ class Connection:
         # With trust_env on, a proxy variable would carry an inside seat's prompts elsewhere.
         # A client for each lane: one pool's bookkeeping grows with the square of its connections.
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        trusted = httpx.create_ssl_context()
+        trusted, waits = httpx.create_ssl_context(), httpx.Timeout(None, connect=30)  # dispatch keeps the deadline
         self._clients = [
-            httpx.AsyncClient(headers=headers, timeout=self._config.timeout_s, trust_env=False, verify=trusted)
-            for _ in range(self._config.concurrency)
+            httpx.AsyncClient(headers=headers, timeout=waits, trust_env=False, verify=trusted)
+            for _ in range(width(self._config))
         ]
         self._idle: asyncio.Queue[httpx.AsyncClient] = asyncio.Queue()
         for client in self._clients:
@@ -59,30 +83,16 @@ class Connection:
             await client.aclose()
 
     async def post(self, path: str, body: dict[str, Any]) -> Any:
-        """A busy server that says when to come back is waited for, within the seat's timeout."""
-        deadline = time.monotonic() + self._config.timeout_s
-        while (response := await self._send(path, body)).status_code == 429:
-            wait = response.headers.get("Retry-After", "")
-            if not wait.isdecimal() or time.monotonic() + int(wait) > deadline:
-                break
-            await asyncio.sleep(max(int(wait), 0.1))
-        if response.is_success:
-            return response.json()
-        text = response.text.replace(self._key, "[key]") if self._key else response.text
-        passing = response.status_code in (408, 429) or response.is_server_error
-        long = response.status_code == 413 or TOO_LONG.search(text)
-        kind: AbsenceKind = "too_long" if long else "outage" if passing else "error"
-        raise AbsentError(Absence(kind, f"status {response.status_code}: {text[:300]}"))
-
-    async def _send(self, path: str, body: dict[str, Any]) -> httpx.Response:
         client = await self._idle.get()
         try:
-            return await client.post(f"{self._url}/{path}", json=body)
+            response = await client.post(f"{self._url}/{path}", json=body)
         except httpx.HTTPError as error:
-            kind: AbsenceKind = "timeout" if isinstance(error, httpx.TimeoutException) else "outage"
-            raise AbsentError(Absence(kind, f"{self._url} gave no reply ({type(error).__name__})")) from error
+            raise AbsentError(lost(error)) from error
         finally:
             self._idle.put_nowait(client)
+        if response.is_success:
+            return response.json()
+        raise AbsentError(rejected(response.status_code, response.text, response.headers, self._key))
 
     async def _listing(self) -> dict[str, Any]:
         seat = f"The seat {self._config.id} at {self._url}"

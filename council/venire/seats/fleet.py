@@ -36,8 +36,9 @@ class FleetSeat:
     async def open(self) -> SeatFacts:
         listed = self._link.listing(self._model) if self._link else await self._connection.open()
         return SeatFacts(
-            listed.get("revision"), listed.get("precision"), listed.get("billions"), listed.get("replicas", 1)
-        )
+            listed.get("revision"), listed.get("precision"), listed.get("billions"), listed.get("replicas", 1),
+            listed.get("context"),
+        )  # fmt: skip
 
     async def read(self, reads: Sequence[Read]) -> list[Outcome]:
         batches = [wire.pack_reads(reads[at : at + MOST_READS]) for at in range(0, len(reads), MOST_READS)]

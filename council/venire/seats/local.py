@@ -3,16 +3,20 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from venire.config import SeatConfig
 from venire.errors import SetupError
 from venire.seats import LANE, SeatFacts
 from venire_serving import hub
-from venire_serving.contract import Engine, ModelError, Outcome, Read, Write, Written
+from venire_serving.contract import ModelError, Outcome, Read, Write, Written
+
+if TYPE_CHECKING:
+    from venire_serving.tree.engine import TreeEngine
 
 # Seats that differ only in their lens share one engine, and so one prefix tree.
-_engines: WeakValueDictionary[tuple[hub.Checkpoint, str], Engine] = WeakValueDictionary()
+_engines: WeakValueDictionary[tuple[hub.Checkpoint, str], "TreeEngine"] = WeakValueDictionary()
 
 
 @contextmanager
@@ -30,7 +34,7 @@ def pull(model: str, to: Path | None = None) -> Path:
 
 
 class LocalSeat:
-    engine: Engine
+    engine: "TreeEngine"
 
     def __init__(self, config: SeatConfig) -> None:
         self._config = config
@@ -46,7 +50,7 @@ class LocalSeat:
             chosen = precision.resolve(self._config.precision)
             self.engine = _engines.get((checkpoint, chosen)) or await TreeEngine.load(checkpoint.folder, chosen)
         _engines[checkpoint, chosen] = self.engine
-        return SeatFacts(checkpoint.revision, chosen, cost)
+        return SeatFacts(checkpoint.revision, chosen, cost, context=self.engine.runner.context)
 
     async def read(self, reads: Sequence[Read]) -> list[Outcome]:
         return await self.engine.read(reads, LANE.get())

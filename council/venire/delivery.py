@@ -1,0 +1,116 @@
+"""Dispatch's lower half: it takes requests to a seat within a lane, a reservation and a deadline, and bills them."""
+
+import asyncio
+import math
+import random
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from venire.account import Account, Sent
+from venire.blocking import together
+from venire.budget import Request, Tariff, dollars
+from venire.seats import Failure
+from venire_serving.contract import Absence, Reading, Writing
+
+LONGER, LONGEST_WAIT = 1.5, 900  # after a timeout the deadline grows by this much, up to this many seconds
+Result = TypeVar("Result", Reading, Writing)
+
+
+@dataclass
+class Delivery(Generic[Request, Result]):
+    """One call to a juror, with all the tries that it takes."""
+
+    call: Callable[[Sequence[Request]], Awaitable[list[Result | Absence]]]
+    tariff: Tariff
+    lane: AbstractAsyncContextManager[Any]
+    account: Account
+    blank: Sent  # names the seat
+    timeout_s: float | None
+    pauses: Sequence[float]
+    calls: int = 0
+    cost: float = 0
+    last: Request | None = None  # as it was sent, which may be with less room
+
+    async def make(self, requests: Sequence[Request]) -> list[Result | Absence]:
+        if self.tariff.facts.batched:
+            return await self._with_retries(requests)
+        return [outcome for (outcome,) in await together(self._with_retries([one]) for one in requests)]
+
+    async def _with_retries(self, requests: Sequence[Request]) -> list[Result | Absence]:
+        timeout, pauses = self.timeout_s, iter(self.pauses)
+        outcomes = await self._paid(requests, timeout)
+        deadline = time.monotonic() + (timeout or LONGEST_WAIT)
+        while again := {at: o for at, o in enumerate(outcomes) if isinstance(o, Absence) and _may_pass(o, timeout)}:
+            asked = [o.retry_after for o in again.values() if isinstance(o, Failure) and o.retry_after is not None]
+            pause = (
+                max(asked) + random.uniform(0.1, 0.5) if asked else next(pauses, math.inf) * random.uniform(0.5, 1.5)
+            )
+            if pause == math.inf or (asked and time.monotonic() + pause > deadline):
+                break
+            if timeout and any(absence.kind == "timeout" for absence in again.values()):
+                timeout = min(timeout * LONGER, LONGEST_WAIT)
+            await asyncio.sleep(pause)
+            for at, outcome in zip(again, await self._paid([requests[at] for at in again], timeout), strict=True):
+                outcomes[at] = outcome
+        return outcomes
+
+    async def _paid(self, requests: Sequence[Request], timeout: float | None) -> list[Result | Absence]:
+        purse = self.account.purse
+        if purse.max_usd is None or not self.tariff.price(1, 1):
+            async with self.lane:
+                return await self._send(requests, timeout)
+        worst, outcomes = list(map(self.tariff.worst, requests)), list[Result | Absence]()
+        while (done := len(outcomes)) < len(requests):
+            async with self.lane, purse.reserving(math.fsum(worst[done:])) as usd:
+                covered = self._covered(requests[done:], worst[done:], usd)
+                outcomes += await self._send(covered, timeout) if covered else [self._no_money(requests[done], usd)]
+        return outcomes
+
+    def _covered(self, requests: Sequence[Request], worst: list[float], usd: float) -> Sequence[Request]:
+        """The first requests that `usd` covers whole, or failing that, the first with less room."""
+        if count := next(count for count in range(len(requests), -1, -1) if math.fsum(worst[:count]) <= usd):
+            return requests[:count]
+        return [] if (squeezed := self.tariff.within(requests[0], usd)) is None else [squeezed]
+
+    def _no_money(self, request: Request, usd: float) -> Absence:
+        need = dollars(self.tariff.least(request))
+        return Absence("no_money", f"the call may cost {need}, and the budget has {dollars(usd)} left for it")
+
+    async def _send(self, requests: Sequence[Request], timeout: float | None) -> list[Result | Absence]:
+        late = Absence("timeout", f"no reply came within {timeout or 0:g} seconds")
+        outcomes: list[Result | Absence] = [late] * len(requests)  # a cancelled call is billed as one that timed out
+        try:
+            async with asyncio.timeout(timeout) as clock:
+                outcomes = [outcome for _, outcome in zip(requests, await self.call(requests), strict=True)]
+        except Exception as error:
+            if not clock.expired():
+                outcomes = [Failure("error", f"{type(error).__name__}: {error}"[:300], used=None)] * len(requests)
+        finally:
+            self._bill(requests, outcomes)
+        return outcomes
+
+    def _bill(self, requests: Sequence[Request], outcomes: Sequence[object]) -> None:
+        used = list(map(_used, outcomes))
+        tokens_in, tokens_out = (sum([pair[side] for pair in used if pair]) for side in (0, 1))
+        unknown = [one for one, pair in zip(requests, used, strict=True) if not pair] if self.tariff.price(1, 1) else []
+        cost = self.tariff.price(tokens_in, tokens_out) + sum(map(self.tariff.worst, unknown))
+        sent = replace(self.blank, calls=len(used), tokens_in=tokens_in, tokens_out=tokens_out, estimated=len(unknown))
+        self.account.enter(sent if sent.cost is None else replace(sent, cost=cost))
+        self.account.purse.spent += cost
+        self.calls, self.cost, self.last = self.calls + len(used), self.cost + cost, requests[-1]
+
+
+def _may_pass(absence: Absence, timeout: float | None) -> bool:
+    return absence.kind == "outage" or (absence.kind == "timeout" and (timeout or math.inf) < LONGEST_WAIT)
+
+
+def _used(outcome: object) -> tuple[int, int] | None:
+    """Tokens in and out. None if the seat may have charged for work of which it gave no count."""
+    if isinstance(outcome, Reading | Writing):
+        return (outcome.tokens_in, outcome.tokens_out) if outcome.tokens_in > 0 <= outcome.tokens_out else None
+    if isinstance(outcome, Failure):
+        return outcome.used
+    return (0, 0) if isinstance(outcome, Absence) and outcome.kind in ("too_long", "outage", "error") else None
