@@ -55,6 +55,7 @@ class Reading(NamedTuple):
     hard: bool = False  # the model named an option and gave no probabilities
     tokens_in: int = 0
     tokens_out: int = 0
+    seconds: float = 0  # an engine's time, shared out as for a `Writing`
 
     @classmethod
     def of(cls, masses: Sequence[float]) -> "Reading | Absence":
