@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -15,7 +16,7 @@ FORMAT = 1
 class Ballots:
     """One file for each job. A case is an item under a question, numbered in the order of judging.
 
-    Absences are not stored, so that a later run asks again.
+    Absences are not stored, so that a later run asks again. What was sent and spent is, so that it counts on.
     """
 
     def __init__(self, path: Path) -> None:
@@ -31,7 +32,11 @@ class Ballots:
                 f"""PRAGMA synchronous = NORMAL; PRAGMA user_version = {FORMAT};
                 CREATE TABLE IF NOT EXISTS ballots (
                     seat TEXT, case_number INTEGER, vote BLOB, PRIMARY KEY (seat, case_number)
-                ) WITHOUT ROWID;"""
+                ) WITHOUT ROWID;
+                CREATE TABLE IF NOT EXISTS sent (
+                    seat TEXT, case_number INTEGER, PRIMARY KEY (seat, case_number)
+                ) WITHOUT ROWID;
+                CREATE TABLE IF NOT EXISTS account (seat TEXT PRIMARY KEY, line BLOB);"""
             )
         except sqlite3.DatabaseError as error:
             self._database.close()
@@ -48,9 +53,31 @@ class Ballots:
             rows = [(seat, case, orjson.dumps(tuple(vote))) for case, vote in votes]
             self._database.executemany("INSERT OR REPLACE INTO ballots VALUES (?, ?, ?)", rows)
 
+    def sent(self, seat: str, first: int, last: int) -> set[int]:
+        query = "SELECT case_number FROM sent WHERE seat = ? AND case_number BETWEEN ? AND ?"
+        return {case for (case,) in self._database.execute(query, (seat, first, last))}
+
+    def mark(self, seat: str, cases: Iterable[int], sent: bool) -> None:
+        query = (
+            "INSERT OR IGNORE INTO sent VALUES (?, ?)"
+            if sent
+            else "DELETE FROM sent WHERE seat = ? AND case_number = ?"
+        )
+        with self._database:
+            self._database.executemany(query, [(seat, case) for case in cases])
+
+    def account(self) -> list[dict[str, Any]]:
+        return [orjson.loads(line) for (line,) in self._database.execute("SELECT line FROM account")]
+
+    def save_account(self, record: Iterable[dict[str, Any]]) -> None:
+        with self._database:
+            rows = [(line["seat"], orjson.dumps(line)) for line in record]
+            self._database.executemany("INSERT OR REPLACE INTO account VALUES (?, ?)", rows)
+
     def drop(self, seats: Sequence[str]) -> None:
         with self._database:
-            self._database.executemany("DELETE FROM ballots WHERE seat = ?", [(seat,) for seat in seats])
+            for table in ("ballots", "sent", "account"):
+                self._database.executemany(f"DELETE FROM {table} WHERE seat = ?", [(seat,) for seat in seats])
 
     def close(self) -> None:
         self._database.close()

@@ -15,6 +15,8 @@ LABEL_NAME = re.compile(r"\b(gold|labels?|truth|verdicts?|annotations?|winner|pr
 SHORT_LABEL_NAME = re.compile(  # long text under such a name is more likely the thing to be judged
     r"\b(answers?|target|class|category|sentiment|rating|stars|score|grade|correct|outcome|decision|expected)$|^y$"
 )
+LOCAL_ONLY_NAME = re.compile(r"\s*local[\W_]*only\s*", re.IGNORECASE)
+UNMARKED = ("", "false", "no", "n", "0", "0.0")  # anything else in such a column keeps the row inside
 SAMPLE = 1000
 
 
@@ -26,6 +28,7 @@ class Item(NamedTuple):
     gold: str | None
     evidence: Sequence[str]  # a text for each evidence column, and then for each compared column
     problem: str | None
+    local_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Columns:
     evidence: tuple[str, ...]
     compared: tuple[str, ...]
     stray: tuple[str, ...]  # columns that few rows have, when the user has not said what is evidence
+    local_only: tuple[str, ...] = ()  # columns that mark the rows which no outside seat may see
 
     def items(self, table: Table) -> Iterator[Item]:
         shown = (*self.evidence, *self.compared)
@@ -47,7 +51,8 @@ class Columns:
                 yield Item(number, ascii(name).strip("'"), None, [], f"row {number} holds half of a surrogate pair")
             else:
                 problem = problem or self._problem(number, cells, evidence, table.rare)
-                yield Item(number, name, gold or None, [] if problem else evidence, problem)
+                marked = any(folded(text_of(cells.get(column))) not in UNMARKED for column in self.local_only)
+                yield Item(number, name, gold or None, [] if problem else evidence, problem, marked)
 
     def _problem(self, number: int, cells: Mapping[str, Any], evidence: list[str], rare: frozenset[str]) -> str | None:
         for column in self.stray:
@@ -73,7 +78,10 @@ def _has_surrogate(text: str) -> bool:
     return not text.isascii() and bool(re.search("[\ud800-\udfff]", text))
 
 
-def choose(table: Table, form: Form, evidence: Sequence[str] | None, gold: str | None, outside: list[str]) -> Columns:
+def choose(
+    table: Table, form: Form, evidence: Sequence[str] | None, gold: str | None, outside: list[str],
+    local_only: str | None = None,
+) -> Columns:  # fmt: skip
     sample = list(islice(table.rows(), SAMPLE))
     if not sample or not table.columns:
         raise InputError(
@@ -88,8 +96,10 @@ def choose(table: Table, form: Form, evidence: Sequence[str] | None, gold: str |
 
     id_column, gold_column = by_name.get("id"), find(gold) if gold else by_name.get("gold")
     compared = tuple(map(find, form.options)) if form.compares else ()
+    marks = [column for column in table.columns if LOCAL_ONLY_NAME.fullmatch(str(column))]
+    marks += [column for column in table.columns if local_only and folded(str(column)) == folded(find(local_only))]
     if evidence is None:
-        others = [column for column in table.columns if column not in (id_column, gold_column, *compared)]
+        others = [column for column in table.columns if column not in (id_column, gold_column, *compared, *marks)]
         shown = [column for column in others if column not in table.rare]
         stray = tuple(column for column in others if column in table.rare)
         _check_default(table.source, shown, form, sample, outside, alone=len(shown) + len(compared) == 1)
@@ -100,7 +110,7 @@ def choose(table: Table, form: Form, evidence: Sequence[str] | None, gold: str |
         raise InputError(f"The column {gold_column!r} of {table.source} is the gold label, so it cannot be evidence.")
     if not shown and not compared:
         raise InputError(f"{table.source} has no column to use as evidence.")
-    return Columns(id_column, gold_column, tuple(shown), compared, stray)
+    return Columns(id_column, gold_column, tuple(shown), compared, stray, tuple(dict.fromkeys(marks)))
 
 
 def _check_default(

@@ -7,14 +7,17 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 
 from venire import home
+from venire.calibration.cascade import certificates
 from venire.errors import SetupError
 from venire.jury import manifest
 from venire.jury.ballots import Ballots
+from venire.jury.output import write_votes
+from venire.jury.poll import is_remote
 from venire.jury.sitting import Sitting
 from venire.jury.spool import Spool
 from venire.jury.tally import Summary, Tally
@@ -56,15 +59,18 @@ class Job:
         loading = time.perf_counter()
         async with sitting.seated() as waves:
             load_seconds = time.perf_counter() - loading
-            account = manifest.describe(sitting, self._source, digest)
-            with closing(Ballots(jobs / f"{manifest.job_id(account)}.sqlite")) as waves.ballots:
+            made = manifest.describe(sitting) | {"input": {"path": str(self._source.resolve()), "sha256": digest}}
+            with closing(Ballots(jobs / f"{manifest.job_id(made)}.sqlite")) as ballots:
                 jurors = sitting.charge.jurors
-                waves.ballots.drop([juror.name for juror in jurors if fresh])
+                ballots.drop([juror.name for juror in jurors if fresh])
+                waves.poll.resume(ballots)
+                sitting.check_budget(waves)
                 summary = await self._vote(waves, spool, total)
-                self._write(spool, account)
+                made |= {"egress": summary.egress, "costs": waves.poll.costs()}
+                write_votes(self._output, spool.ordered_results(), made, self._extra_columns())
                 if not summary.mendable:
                     # The job is over, and by the next one another model may stand behind such a seat's name.
-                    waves.ballots.drop([juror.name for juror in jurors if juror.facts.revision is None])
+                    ballots.drop([juror.name for juror in jurors if juror.facts.revision is None])
         counts = sum((voter.counts for voter in sitting.voters), Counter[str]())
         return replace(
             summary, reads=counts["reads"], lean_reads=counts["lean_reads"], writes=counts["writes"],
@@ -83,16 +89,14 @@ class Job:
                     tally.add(verdict)
                 done += len(judged)
                 self._watch(Progress("Voting", done, total, judged))
-        return tally.summary(self._sitting.charge.questions, [voter.juror.name for voter in waves.voters])
+        summary = tally.summary(self._sitting.charge.questions, list(waves.poll.voters))
+        stated = certificates(waves.rules.values())
+        return replace(summary, egress=waves.poll.record(), cost=self._sitting.account.cost, certificates=stated)
 
-    def _write(self, spool: Spool, account: dict[str, Any]) -> None:
-        charge = self._sitting.charge
-        columns = ["id", "question", "status", "verdict", "reason", *(["gold"] if self._sitting.columns.gold else [])]
-        columns += [*(f"probabilities.{option}" for option in charge.form.options), "votes", "absences", "hard"]
-        columns += ["reasons"] if charge.reasoned else []
-        columns += ["fake"] if any(juror.fake for juror in charge.jurors) else []
-        with writing.replacing(manifest.path_beside(self._output)) as beside:
-            with writing.replacing(self._output) as file:
-                writing.write_rows(file, self._output.suffix.lower(), spool.ordered_results(), columns)
-            account = {**account, "output": {"sha256": manifest.digest(self._output)}}
-            beside.write(orjson.dumps(account, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    def _extra_columns(self) -> list[str]:
+        charge, columns = self._sitting.charge, self._sitting.columns
+        wanted = {
+            "gold": columns.gold, "reasons": charge.reasoned, "fake": any(juror.fake for juror in charge.jurors),
+            "local_only": columns.local_only, "sent_to": any(map(is_remote, charge.jurors)),
+        }  # fmt: skip
+        return [name for name, there in wanted.items() if there]

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from venire import blocking
+from venire.budget import Purse
+from venire.calibration.calibration import Calibration, CalibrationLike
 from venire.config import CouncilConfig, SeatConfig, SeatLike, listed, parse
 from venire.dispatch import seat_all
-from venire.errors import InputError
+from venire.errors import InputError, SetupError
 from venire.jury.job import Job, Watcher
 from venire.jury.questions import Form, check_questions
 from venire.jury.sitting import Charge, Sitting
@@ -26,7 +28,8 @@ class Jury:
     """Seats that vote on items, under one or more questions.
 
     The answer is yes or no, unless one of `options`, `score`, `pairwise` and `rank` is given. With
-    no `seats` and no `config`, the default local jury sits. Models load at the first vote.
+    no `seats` and no `config`, the default local jury sits. Models load at the first vote. A `budget`
+    is in US dollars, for each call of `vote` and for each file.
     """
 
     def __init__(
@@ -46,6 +49,9 @@ class Jury:
         precision: Precision | None = None,
         all_seats: bool = False,
         reason: bool = False,
+        calibration: CalibrationLike | None = None,
+        budget: float | None = None,
+        local_only: str | None = None,
     ) -> None:
         questions, form = check_questions(question), Form.of(options, score, pairwise, rank)
         council = config if isinstance(config, CouncilConfig) else CouncilConfig.load(config)
@@ -53,23 +59,32 @@ class Jury:
         varied = [variant for seat in chosen for variant in _variants(seat, listed(lenses), precision)]
         self._turn = threading.Lock()  # open seats belong to one event loop, and each blocking call has its own
         evidence = None if evidence is None else listed(evidence)
+        if all(seat.escalation_only for seat in varied):
+            raise SetupError("Every seat is for escalation only, so none would see a row first.")
         self.charge = Charge(
-            seat_all(varied, council.egress), questions, form, instructions, evidence, gold, all_seats, reason
-        )
+            seat_all(varied, council.egress), questions, form, instructions, evidence, gold, all_seats, reason,
+            None if calibration is None else Calibration.load(calibration),
+            Purse(council.budget.max_usd if budget is None else budget).max_usd, local_only,
+        )  # fmt: skip
 
     async def avote(self, items: Items) -> list[Verdict]:
         """A verdict for each item and question, in order. An item is a text, or a mapping of columns."""
+        return (await self.avote_recorded(items))[0]
+
+    async def avote_recorded(self, items: Items) -> tuple[list[Verdict], list[dict[str, Any]]]:
+        """The same, with what each seat was sent, as a summary's `egress` has it."""
         if isinstance(items, str | Mapping | Path):
             raise InputError("A jury votes on a list of items; for a file, use vote_file.")
         if not (items := list(items)):
-            return []
+            return [], []
         sitting = Sitting(self.charge, from_items(items, "The list of items"))
         async with (
             sitting.seated() as waves,
             aclosing(waves.judge(sorted(sitting.items(), key=sharing_key))) as batches,
         ):
+            sitting.check_budget(waves)
             judged = [pair async for batch in batches for pair in batch]
-        return [verdict for _, verdict in sorted(judged, key=lambda pair: pair[0])]
+        return [verdict for _, verdict in sorted(judged, key=lambda pair: pair[0])], waves.poll.record()
 
     async def avote_file(
         self, path: Path | str, output: Path | str, *, fresh: bool = False, watch: Watcher | None = None

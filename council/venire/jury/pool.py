@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
 from venire.jury.questions import Answer, Form
+from venire.jury.verdict import Verdict
 
 Floats = NDArray[np.float64]
 Indexes = NDArray[np.intp]
@@ -25,6 +27,18 @@ def softmax(scores: Floats) -> Floats:
     return normalised
 
 
+def shares_of(verdicts: Sequence[Verdict], seat: str, options: Sequence[str]) -> tuple[Indexes, Floats]:
+    """The rows on which the seat voted, and its probabilities on those."""
+    votes = {at: vote for at, verdict in enumerate(verdicts) if (vote := verdict.votes.get(seat))}
+    shares = np.array(list(map(itemgetter(*options), votes.values())), float).reshape(-1, len(options))
+    return np.array(list(votes), np.intp), shares
+
+
+def quorum(seats: Indexes | int) -> Indexes:
+    needed: Indexes = np.maximum((seats + 1) // 2, 1)
+    return needed
+
+
 def borda(form: Form, readings: Floats) -> Floats:
     """Each option's share of the expected wins, from readings [cases, ordered pairs, 2].
 
@@ -41,12 +55,14 @@ def borda(form: Form, readings: Floats) -> Floats:
 class Pool:
     """Options are pooled as bounded log-odds; scores and rankings as a weighted mean."""
 
-    def __init__(self, form: Form, cases: int, weights: Sequence[float]) -> None:
+    def __init__(self, form: Form, seats: Indexes) -> None:
+        """`seats` is how many may vote on each case."""
+        cases = len(seats)
         self._form = form
         self._by_mean = form.kind in ("score", "rank")
         self._scores = np.zeros((cases, len(form.options)))
         self.votes = np.zeros(cases, np.intp)
-        self.quorum = math.ceil(len(weights) / 2)
+        self.quorum = quorum(seats)
 
     def add(self, cases: Indexes, probabilities: Floats, weight: float) -> None:
         evidence = logs(probabilities)
@@ -54,10 +70,11 @@ class Pool:
         self._scores[cases] += weight * (probabilities if self._by_mean else bounded)
         self.votes[cases] += 1
 
-    def settled(self, remaining_weight: float) -> NDArray[np.bool_]:
+    def settled(self, remaining_weight: Floats) -> NDArray[np.bool_]:
         """Where no votes of the remaining seats, and no absence of theirs, could change the verdict."""
-        swing = {"score": math.inf, "rank": 2 / len(self._form.options)}.get(self._form.kind, BOUND)
-        return (self.votes >= self.quorum) & (self._margins() > swing * remaining_weight + 2 * TIE)
+        swing = 2 / len(self._form.options) if self._form.kind == "rank" else BOUND
+        fixed = (self.votes >= self.quorum) & (self._margins() > swing * remaining_weight + 2 * TIE)
+        return (remaining_weight == 0) | (fixed & (self._form.kind != "score"))
 
     def probabilities(self) -> Floats:
         if self._by_mean:

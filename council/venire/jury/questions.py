@@ -69,6 +69,14 @@ class Form:
         if self.kind == "score":
             number = float(text) if re.fullmatch(r"\s*\d+(\.\d+)?\s*", text) else -1
             return number if int(self.options[0]) <= number <= int(self.options[-1]) else None
+        return self.option(text)
+
+    def label(self, text: str | None) -> Answer | None:
+        """As a row shows its gold: in the verdict's terms if it names an answer, and else as it was given."""
+        gold = self.gold(text) if text else None
+        return (text or None) if gold is None else gold
+
+    def option(self, text: str) -> str | None:
         return self._names.get(folded(text))
 
     def is_right(self, verdict: Any, gold: Any) -> bool:

@@ -5,11 +5,18 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from venire.account import Account
+from venire.budget import Purse
+from venire.calibration.binding import Binding
+from venire.calibration.calibration import Calibration
 from venire.dispatch import Juror, seated
-from venire.jury import columns
+from venire.jury import columns, manifest
+from venire.jury.majority import Majority
+from venire.jury.poll import Poll
+from venire.jury.pool import quorum
 from venire.jury.questions import Form
 from venire.jury.voter import Case, Leans, Voter
-from venire.jury.waves import Waves
+from venire.jury.waves import Rule, Waves
 from venire.prompts.votes import VotePrompt
 from venire.tables.reading import Table
 
@@ -26,6 +33,9 @@ class Charge:
     gold: str | None
     all_seats: bool
     reasoned: bool
+    calibration: Calibration | None = None
+    budget: float | None = None  # in US dollars, for each sitting
+    local_only: str | None = None
     leans: Leans = field(default_factory=dict)
 
 
@@ -33,9 +43,15 @@ class Sitting:
     def __init__(self, charge: Charge, table: Table) -> None:
         self.charge, self.table = charge, table
         outside = [juror.name for juror in charge.jurors if juror.outside]
-        self.columns = columns.choose(table, charge.form, charge.evidence, charge.gold, outside)
+        self.columns = columns.choose(table, charge.form, charge.evidence, charge.gold, outside, charge.local_only)
         self.prompt = VotePrompt(charge.form, self.columns.evidence, charge.instructions)
-        self.voters = [Voter(juror, charge.form, self.prompt, charge.leans, charge.reasoned) for juror in charge.jurors]
+        self.account = Account(Purse(charge.budget))
+        self.voters = [
+            Voter(juror, charge.form, self.prompt, charge.leans, charge.reasoned, self.account)
+            for juror in charge.jurors
+        ]
+        if charge.calibration:  # before minutes go into loading
+            charge.calibration.bound().check_charge(Binding.of(manifest.describe(self)))
 
     def items(self) -> Iterator[columns.Item]:
         return self.columns.items(self.table)
@@ -47,7 +63,7 @@ class Sitting:
                 skipped(item.problem)
                 continue
             bodies = self.prompt.bodies(item.evidence)
-            for voter in self.voters:
+            for voter in (voter for voter in self.voters if not (item.local_only and voter.juror.outside)):
                 for question in self.charge.questions:
                     for messages in voter.first_messages(Case(0, bodies, question)):
                         yield {
@@ -60,5 +76,39 @@ class Sitting:
     @asynccontextmanager
     async def seated(self) -> AsyncIterator[Waves]:
         charge = self.charge
-        async with seated(charge.jurors):
-            yield Waves(self.voters, charge.form, charge.questions, self.prompt, charge.all_seats)
+        async with seated(charge.jurors, self.account.purse):
+            voters = sorted(self.voters, key=lambda voter: (voter.juror.config.escalation_only, voter.juror.cost))
+            ordinary = [voter.juror.name for voter in voters if not voter.juror.config.escalation_only]
+            poll, rules = Poll(voters, charge.form, self.account), self._rules([voter.juror for voter in voters])
+            yield Waves(poll, rules, charge.form, self.prompt, ordinary if charge.all_seats else ())
+
+    def check_budget(self, waves: Waves) -> None:
+        """Refuses a budget with which not even the cheapest row could have a verdict."""
+        charge, purse = self.charge, self.account.purse
+        items = (item for item in self.items() if not item.problem)
+        if purse.max_usd is None or not (item := min(items, key=_dearness, default=None)):
+            return
+        case = Case(0, self.prompt.bodies(item.evidence), charge.questions[0], item.evidence)
+        voters = [voter for voter in self.voters if not (item.local_only and voter.juror.outside)]
+        costs = {voter.juror.name: voter.least_to_vote(case) for voter in voters}
+        if charge.calibration:
+            needed = [costs.get(seat, 0) for seat in waves.rules[case.question].waves[0]]
+        else:
+            ordinary = sorted(costs[voter.juror.name] for voter in voters if not voter.juror.config.escalation_only)
+            needed = ordinary[: quorum(len(ordinary))]
+        purse.require(sum(needed), "reach quorum on one row")
+
+    def _rules(self, jurors: Sequence[Juror]) -> dict[str, Rule]:
+        charge = self.charge
+        if charge.calibration:
+            cascades = charge.calibration.cascades(manifest.describe(self))
+            return {question: cascades[question] for question in charge.questions}
+        escalation = [juror.name for juror in jurors if juror.config.escalation_only]
+        majority = Majority(charge.form, {juror.name: juror.config.weight for juror in jurors}, escalation)
+        if not charge.all_seats and charge.form.kind != "score":
+            majority.stop_early({juror.name: juror.config.id for juror in jurors})
+        return dict.fromkeys(charge.questions, majority)
+
+
+def _dearness(item: columns.Item) -> tuple[bool, int]:
+    return item.local_only, sum(map(len, item.evidence))

@@ -1,7 +1,8 @@
 """Sums verdicts up, one at a time."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -14,6 +15,7 @@ from venire_serving.contract import PASSING
 class Summary:
     """What a job did. `items` counts each row once for each question."""
 
+    egress: list[dict[str, Any]]  # each `seat` that was sent anything: its `endpoint`, `outside`, `rows`, `cost`...
     items: int
     decided: int
     abstained: int
@@ -25,6 +27,8 @@ class Summary:
     agreement: list[dict[str, Any]]  # two `seats`, the `rows` that both voted on, and the `share` with one favourite
     first_problem: str | None
     fake: bool
+    cost: float = 0  # in US dollars, of the seats that have a price, with earlier runs of the job
+    certificates: list[str] = field(default_factory=list)  # for each question, what its calibration certifies
     reads: int = 0
     lean_reads: int = 0
     writes: int = 0
@@ -37,7 +41,11 @@ class Summary:
     @property
     def mendable(self) -> bool:
         """Whether a seat had an absence that running the job again may mend."""
-        return any(kind in PASSING for seat in self.seats.values() for kind in seat["absences"])
+        return not self.absences.isdisjoint(PASSING)
+
+    @property
+    def absences(self) -> set[str]:
+        return {kind for seat in self.seats.values() for kind in seat["absences"]}
 
 
 class Tally:
@@ -75,7 +83,7 @@ class Tally:
             self._first_problem = self._first_problem or verdict.reason
 
     def _add_seats(self, verdict: Verdict) -> None:
-        favourites = [(seat, max(vote, key=vote.__getitem__)) for seat, vote in verdict.votes.items() if vote]
+        favourites = [(seat, max(vote, key=vote.__getitem__)) for seat, vote in sorted(verdict.votes.items()) if vote]
         for seat, _ in favourites:
             self._votes[seat] += 1
         for (one, its), (other, theirs) in combinations(favourites, 2):
@@ -83,8 +91,9 @@ class Tally:
         for seat, absence in verdict.absences.items():
             self._absences[seat, absence["kind"]] += 1
 
-    def summary(self, questions: tuple[str, ...], seats: list[str]) -> Summary:
+    def summary(self, questions: Sequence[str], seats: list[str]) -> Summary:
         return Summary(
+            egress=[],
             items=self._statuses.total(),
             decided=self._statuses["decided"],
             abstained=self._statuses["abstained"],
@@ -94,9 +103,9 @@ class Tally:
             questions=[self._question(question) for question in questions],
             seats={seat: {"votes": self._votes[seat], "absences": _of(seat, self._absences)} for seat in seats},
             agreement=[
-                {"seats": list(pair), "rows": rows, "share": self._pairs[*pair, True] / rows}
+                {"seats": list(pair), "rows": rows, "share": self._pairs[min(pair), max(pair), True] / rows}
                 for pair in combinations(seats, 2)
-                if (rows := self._pairs[*pair, True] + self._pairs[*pair, False])
+                if (rows := self._pairs[min(pair), max(pair), True] + self._pairs[min(pair), max(pair), False])
             ],
             first_problem=self._first_problem,
             fake=self._fake,
@@ -109,7 +118,7 @@ class Tally:
             "accuracy": self._accuracy((question,)),
         }
 
-    def _accuracy(self, questions: tuple[str, ...]) -> float | None:
+    def _accuracy(self, questions: Sequence[str]) -> float | None:
         right, wrong = (sum(self._marks[question, mark] for question in questions) for mark in (True, False))
         return right / (right + wrong) if right + wrong else None
 

@@ -1,13 +1,16 @@
 """Gets one seat's votes: it makes the reads, and takes the seat's lean out of them."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from venire.account import Account
 from venire.blocking import together
 from venire.dispatch import LEAST_MASS, Attempt, Juror
 from venire.jury.pool import Floats, borda, logs, softmax
@@ -28,11 +31,14 @@ class Case(NamedTuple):
     bodies: list[str]
     question: str
     evidence: Sequence[str] = ()
+    local_only: bool = False
 
 
 class Voter:
-    def __init__(self, juror: Juror, form: Form, prompt: VotePrompt, leans: Leans, reasoned: bool) -> None:
-        self.juror = juror
+    def __init__(
+        self, juror: Juror, form: Form, prompt: VotePrompt, leans: Leans, reasoned: bool, account: Account | None = None
+    ) -> None:
+        self.juror, self._account = juror, account or Account()
         self.counts: Counter[str] = Counter()
         self._form, self._prompt, self._leans, self._reasoned = form, prompt, leans, reasoned
         self._neutral = [] if form.compares else prompt.neutral_evidence()
@@ -48,27 +54,40 @@ class Voter:
         lens, read = self.juror.config.lens, self._prompt.read
         return [read(body, case.question, lens) for case in cases for body in case.bodies]
 
-    async def vote(self, cases: Sequence[Case]) -> list[Vote | Absence]:
-        size = len(self._form.pairs) if self._form.compares else 1
-        outcomes, reasons = await self._ask(cases, LEAST_MASS)
-        self.counts["reads"] += len(outcomes) - sum(isinstance(reason, Absence) for reason in reasons)
+    def least_to_vote(self, case: Case) -> float:
+        """The money that must be free for one vote."""
+        papers = map(reason, self._prompt.quotable(case.evidence) if self._reasoned else ())
+        reasons = sum(map(self.juror.least_to_fill, papers, self.first_messages(case)))
+        return reasons + self.juror.least_to_read(self.reads([case]))
+
+    async def vote(self, cases: Sequence[Case], account: Account | None = None) -> list[Vote | Absence]:
+        """An `account` takes the calls that hold these cases, and not those that measure the lean."""
+        size, started = len(self._form.pairs) if self._form.compares else 1, time.perf_counter()
+        outcomes, reasons = await self._ask(cases, LEAST_MASS, account or self._account)
+        # Engines in one process take turns, so their own count is truer than the clock.
+        own = 0 if reasons else sum(outcome.seconds for outcome in outcomes if isinstance(outcome, Reading))
+        seconds = (own or time.perf_counter() - started) / max(len(cases), 1)
+        self.counts["reads"] += sum(
+            not (isinstance(outcome, Absence) and (outcome.kind == "no_money" or outcome is given))
+            for outcome, given in zip_longest(outcomes, reasons)
+        )
         if self._form.compares:
             outcomes = [self._compare(outcomes[start : start + size]) for start in range(0, len(outcomes), size)]
         elif not self.juror.fake:  # a script means what it says
             await self._correct(cases, outcomes)
         noted = [self._noted(reasons[at : at + size]) for at in range(0, len(reasons), size)] or [[]] * len(outcomes)
         return [
-            Vote(one.probabilities, one.mass, one.hard, notes) if isinstance(one, Reading) else one
+            Vote(one.probabilities, one.mass, one.hard, notes, seconds) if isinstance(one, Reading) else one
             for one, notes in zip(outcomes, noted, strict=True)
         ]
 
-    async def _reasons(self, cases: Sequence[Case]) -> list[Reason | Absence]:
+    async def _reasons(self, cases: Sequence[Case], account: Account) -> list[Reason | Absence]:
         """One for each read. They are written greedily, so that a vote is the same each time."""
 
         async def write(case: Case, body: str, shown: tuple[str, ...]) -> Reason | Absence:
             messages, attempts = self._prompt.for_reason(body, case.question, self.juror.config.lens), list[Attempt]()
-            written = await self.juror.fill(paper_for(shown), messages, seed=None, record=attempts.append)
-            self.counts["writes"] += len(attempts)
+            written = await self.juror.fill(paper_for(shown), messages, None, attempts.append, account=account)
+            self.counts["writes"] += sum(bool(attempt.calls) for attempt in attempts)
             if isinstance(written, Absence):
                 return written
             if not is_quote(written.quote, shown):
@@ -85,13 +104,15 @@ class Voter:
         self.juror.give_up_if_gone(reasons)
         return reasons
 
-    async def _ask(self, cases: Sequence[Case], least_mass: float) -> tuple[list[Outcome], list[Reason | Absence]]:
+    async def _ask(
+        self, cases: Sequence[Case], least_mass: float, account: Account
+    ) -> tuple[list[Outcome], list[Reason | Absence]]:
         if not self._reasoned:
-            return await self._read(self.reads(cases), least_mass), []
-        reasons = await self._reasons(cases)
+            return await self._read(self.reads(cases), least_mass, account), []
+        reasons = await self._reasons(cases, account)
         given = [(read, one) for read, one in zip(self.reads(cases), reasons, strict=True) if isinstance(one, Reason)]
         following = [self._prompt.after_reason(read, one.quote, one.reason) for read, one in given]
-        outcomes = iter(await self._read(following, least_mass) if following else ())
+        outcomes = iter(await self._read(following, least_mass, account) if following else ())
         return [one if isinstance(one, Absence) else next(outcomes) for one in reasons], reasons
 
     def _noted(self, reasons: list[Reason | Absence]) -> list[dict[str, Any]]:
@@ -100,9 +121,9 @@ class Voter:
             note["options"] = [self._form.options[at] for at in pair]  # as A and B
         return noted
 
-    async def _read(self, reads: list[Read], least_mass: float) -> list[Outcome]:
+    async def _read(self, reads: list[Read], least_mass: float, account: Account) -> list[Outcome]:
         """Adds up the replies that stand for the same option."""
-        outcomes, owners = await self.juror.read(reads, least_mass), self._prompt.owners
+        outcomes, owners = await self.juror.read(reads, least_mass, account=account), self._prompt.owners
         if len(set(owners)) == len(owners):
             return outcomes
         return [
@@ -135,7 +156,8 @@ class Voter:
         async with self._measuring:
             if key not in self._leans:
                 groups = [[Case(0, self._prompt.bodies(row), question, row) for row in rows] for rows in self._neutral]
-                answers = [outcomes for outcomes, _ in await together(self._ask(group, 0) for group in groups)]
+                asked = await together(self._ask(group, 0, self._account) for group in groups)
+                answers = [outcomes for outcomes, _ in asked]
                 self.counts["lean_reads"] += sum(map(len, answers))
                 for outcome in (outcome for group in answers for outcome in group):
                     if isinstance(outcome, Absence) and outcome.kind != "red_flag":

@@ -1,39 +1,46 @@
-"""Asks the seats, cheapest first, in waves across a batch of rows, until each row's verdict is fixed."""
+"""Asks the seats in waves across a batch of rows, until its rule lets each row stop."""
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
+from typing import Protocol
 
-import numpy as np
-
-from venire.jury.ballots import Ballots
+from venire.blocking import together
 from venire.jury.columns import Item
-from venire.jury.pool import Pool
+from venire.jury.poll import Poll
 from venire.jury.questions import Form
-from venire.jury.verdict import Verdict, Vote
-from venire.jury.voter import Case, Voter
+from venire.jury.verdict import Verdict
+from venire.jury.voter import Case
 from venire.prompts.votes import VotePrompt
-from venire_serving.contract import Absence
 
 FIRST_BATCH, LARGEST_BATCH = 8, 256  # reads a seat; the first are small so that verdicts come soon
 BATCH_CHARACTERS = 32_000  # of distinct evidence, which bounds the work that a kill can lose
 BATCHES_IN_FLIGHT = 3
-DIGITS = 6
 
 Judged = list[tuple[int, Verdict]]  # with each item's place in the input
 
 
+class Rule(Protocol):
+    """Whom to ask, and how votes become verdicts: a `Majority`, or a calibration's `Cascade`."""
+
+    @property
+    def waves(self) -> Sequence[Sequence[str]]:
+        """The seats by name, in the order of asking."""
+        ...
+
+    def settle(self, wave: int, verdicts: Sequence[Verdict]) -> list[int]:
+        """Concludes the rows that stop once this wave has voted, and gives the places of those that go on."""
+        ...
+
+
 class Waves:
     def __init__(
-        self, voters: Sequence[Voter], form: Form, questions: Sequence[str], prompt: VotePrompt, all_seats: bool
+        self, poll: Poll, rules: Mapping[str, Rule], form: Form, prompt: VotePrompt, always: Sequence[str]
     ) -> None:
-        self.voters = sorted(voters, key=lambda voter: voter.juror.cost)
-        self.ballots: Ballots | None = None
-        self._form, self._questions, self._prompt = form, questions, prompt
-        self._weights = [voter.juror.config.weight for voter in self.voters]
-        self._fake = any(voter.juror.fake for voter in voters)
-        self._waves = [self.voters] if all_seats or form.kind == "score" else self._split()
+        """`rules` is by question, and `always` are the seats that are asked whether or not a rule needs them."""
+        self.poll, self.voters = poll, list(poll.voters.values())
+        self.rules, self._form, self._questions, self._prompt, self._always = rules, form, list(rules), prompt, always
+        self._fake = any(voter.juror.fake for voter in self.voters)
 
     async def judge(self, items: Iterable[Item]) -> AsyncGenerator[Judged]:
         """Several batches are in flight, so that no seat idles while another finishes its wave."""
@@ -49,13 +56,6 @@ class Waves:
             for task in running:
                 task.cancel()
             await asyncio.gather(*running, return_exceptions=True)
-
-    def _split(self) -> list[list[Voter]]:
-        """Until over half the weight has voted no row can stop, so those seats make up one wave."""
-        weights = self._weights
-        first = next(count for count in range(1, len(weights) + 1) if sum(weights[:count]) > sum(weights[count:]))
-        later = groupby(self.voters[first:], key=lambda voter: voter.juror.config.id)  # lenses share a prefix tree
-        return [self.voters[:first], *(list(wave) for _, wave in later)]
 
     def _batches(self, items: Iterable[Item]) -> Iterator[list[tuple[int, Item]]]:
         reads_an_item = len(self._questions) * (len(self._form.pairs) if self._form.compares else 1)
@@ -74,85 +74,24 @@ class Waves:
 
     async def _judge(self, batch: list[tuple[int, Item]]) -> Judged:
         judged: Judged = []
-        cases, verdicts = [], []
+        by_rule: dict[int, list[tuple[Case, Verdict]]] = {}
         for place, item in batch:
             bodies = [] if item.problem else self._prompt.bodies(item.evidence)
-            gold = self._form.gold(item.gold) if item.gold else None
+            gold = self._form.label(item.gold)
             for number, question in enumerate(self._questions, place * len(self._questions)):
-                verdict = Verdict(item.id, question, reason=item.problem, gold=item.gold if gold is None else gold)
-                verdict.fake = self._fake
+                verdict = Verdict(item.id, question, reason=item.problem, gold=gold)
+                verdict.fake, verdict.local_only = self._fake, item.local_only
                 judged.append((item.number, verdict))
                 if bodies:
-                    cases.append(Case(number, bodies, question, item.evidence))
-                    verdicts.append(verdict)
-        if cases:
-            self._conclude(await self._poll(cases, verdicts), verdicts)
+                    case = Case(number, bodies, question, item.evidence, item.local_only)
+                    by_rule.setdefault(id(self.rules[question]), []).append((case, verdict))
+        await together(self._hear(self.rules[rows[0][0].question], rows) for rows in by_rule.values())
         return judged
 
-    async def _poll(self, cases: list[Case], verdicts: list[Verdict]) -> Pool:
-        pool, asked = Pool(self._form, len(cases), self._weights), 0
-        unsettled = list(range(len(cases)))
-        for wave in self._waves:
-            answers = await asyncio.gather(*(self._ask(voter, [cases[at] for at in unsettled]) for voter in wave))
-            for voter, outcomes in zip(wave, answers, strict=True):
-                self._count(voter, dict(zip(unsettled, outcomes, strict=True)), pool, verdicts)
-            asked += len(wave)
-            if asked == len(self.voters):
+    async def _hear(self, rule: Rule, rows: list[tuple[Case, Verdict]]) -> None:
+        await self.poll.ask(self._always, going := rows)
+        for at, wave in enumerate(rule.waves):
+            await self.poll.ask(wave, going)
+            if not (going := [going[place] for place in rule.settle(at, [verdict for _, verdict in going])]):
                 break
-            if not (unsettled := np.flatnonzero(~pool.settled(sum(self._weights[asked:]))).tolist()):
-                break
-        return pool
-
-    async def _ask(self, voter: Voter, cases: list[Case]) -> list[Vote | Absence]:
-        name = voter.juror.name
-        known: dict[int, Vote | Absence] = {}
-        if self.ballots:
-            known.update(self.ballots.load(name, cases[0].number, cases[-1].number))
-        new = [case for case in cases if case.number not in known]
-        voter.counts["resumed"] += len(cases) - len(new)
-        if new:
-            votes = dict(zip([case.number for case in new], await voter.vote(new), strict=True))
-            if self.ballots:
-                self.ballots.save(name, [(case, vote) for case, vote in votes.items() if isinstance(vote, Vote)])
-            known.update(votes)
-        return [known[case.number] for case in cases]
-
-    def _count(self, voter: Voter, outcomes: dict[int, Vote | Absence], pool: Pool, verdicts: list[Verdict]) -> None:
-        name, options = voter.juror.name, self._form.options
-        voted, shares = [], []
-        for at, outcome in outcomes.items():
-            if isinstance(outcome, Vote):
-                voted.append(at)
-                shares.append(outcome.probabilities)
-                if outcome.reasons:
-                    verdicts[at].reasons[name] = list(outcome.reasons)
-                if outcome.hard:
-                    verdicts[at].hard.append(name)
-            else:
-                verdicts[at].votes[name], verdicts[at].absences[name] = None, outcome._asdict()
-        if voted:
-            probabilities = np.array(shares, float)
-            pool.add(np.array(voted), probabilities, voter.juror.config.weight)
-            for at, rounded in zip(voted, probabilities.round(DIGITS).tolist(), strict=True):
-                verdicts[at].votes[name] = dict(zip(options, rounded, strict=True))
-
-    def _conclude(self, pool: Pool, verdicts: list[Verdict]) -> None:
-        pooled = zip(
-            verdicts, pool.votes.tolist(), pool.probabilities().round(DIGITS).tolist(), pool.answers(), strict=True
-        )
-        for verdict, votes, probabilities, answer in pooled:
-            if votes < pool.quorum:
-                flagged = any(absence["kind"] == "red_flag" for absence in verdict.absences.values())
-                verdict.status = "abstained" if votes or flagged else "failed"
-                verdict.reason = f"no quorum: {votes} of {len(self.voters)} seats voted{_absent(verdict)}"
-                continue
-            verdict.probabilities = dict(zip(self._form.options, probabilities, strict=True))
-            if answer is None:
-                verdict.status, verdict.reason = "abstained", f"tie{_absent(verdict)}"
-            else:
-                verdict.status, verdict.verdict = "decided", answer
-
-
-def _absent(verdict: Verdict) -> str:
-    details = "; ".join(f"{seat}: {absence['detail']}" for seat, absence in verdict.absences.items())
-    return f" ({details})" if details else ""
+        self.poll.note_endpoints(rows)

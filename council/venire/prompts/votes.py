@@ -33,11 +33,11 @@ EVERYDAY = (
 
 def reading_order(texts: Sequence[str]) -> Sequence[int]:
     """The columns' own order, but a text that dwarfs the rest goes first: it is the likeliest to be shared."""
-    first = _dwarfing(texts) if len(texts) > 1 else None
+    first = dwarfing(texts) if len(texts) > 1 else None
     return [first, *range(first), *range(first + 1, len(texts))] if first else range(len(texts))
 
 
-def _dwarfing(texts: Sequence[str]) -> int | None:
+def dwarfing(texts: Sequence[str]) -> int | None:
     lengths = list(map(len, texts))
     longest = lengths.index(max(lengths))
     return longest if lengths[longest] >= max(LONG, 2 * (sum(lengths) - lengths[longest])) else None
@@ -69,7 +69,7 @@ class VotePrompt:
         shared, compared = texts[: len(self._names)], texts[len(self._names) :]
         if compared:
             return [(*shared, compared[a], compared[b]) for a, b in self._form.pairs]
-        return [tuple(shared) if (document := _dwarfing(shared)) is None else (shared[document],)]
+        return [tuple(shared) if (document := dwarfing(shared)) is None else (shared[document],)]
 
     def read(self, body: str, question: str, lens: str | None) -> Read:
         request = f"{body}\n\n{plain(lens.strip())}" if lens else body

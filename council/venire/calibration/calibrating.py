@@ -1,0 +1,58 @@
+"""`venire.calibrate`. SciPy and scikit-learn are imported only when it is called."""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from venire import blocking
+from venire.calibration.calibration import Calibration
+from venire.calibration.collecting import Collector, jury_of
+from venire.config import CouncilConfig
+from venire.errors import InputError
+from venire.jury.job import Watcher
+from venire.jury.jury import Jury
+from venire.jury.stored import StoredVotes, Votes
+
+LABELS, MOST_LABELS = 5000, 100_000
+
+
+async def acalibrate(
+    votes: Votes,
+    *,
+    risk: float | None = None,
+    option: str | None = None,
+    labels: int = LABELS,
+    config: CouncilConfig | Path | str | None = None,
+    budget: float | None = None,
+    input: Path | str | None = None,
+    manifest: Mapping[str, Any] | None = None,
+    jury: Jury | None = None,
+    folder: Path | None = None,
+    watch: Watcher | None = None,
+) -> Calibration:
+    """Learns from a file of labelled votes, or a list of verdicts or rows, using at most `labels` for each question.
+
+    With a `risk`, it certifies that the decided rows, or those decided as `option`, err no more often. The votes that
+    a file's labelled rows lack are collected by `jury`, or else by the seats of its manifest under the egress rule and
+    keys of `config`, and are stored in `folder`. A list is bound to the `manifest` given, if any.
+    """
+    from venire.calibration.calibrator import Calibrator
+
+    if not 1 <= labels <= MOST_LABELS:
+        raise InputError(f"A calibration uses 1 to {MOST_LABELS:,} labels, not {labels:,}.")
+    stored = await asyncio.to_thread(StoredVotes.open, votes)
+    stored.manifest = stored.manifest or (dict(manifest) if manifest else None)
+    council = config if isinstance(config, CouncilConfig) else CouncilConfig.load(config)
+
+    def collector() -> Collector:
+        sitting_jury = jury or jury_of(stored, council, budget)
+        return Collector(stored, sitting_jury, stored.input(input), folder, watch or (lambda progress: None))
+
+    calibrator = await asyncio.to_thread(Calibrator, stored, risk, option, labels, input)
+    return await calibrator.run(collector if stored.path and stored.manifest else None)
+
+
+def calibrate(votes: Votes, **settings: Any) -> Calibration:
+    """The blocking form of `acalibrate`."""
+    return blocking.wait(acalibrate(votes, **settings))

@@ -1,0 +1,160 @@
+"""A calibration as it is stored: a cascade for each question, bound to the votes that it was learned from."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from venire.calibration.binding import Binding
+from venire.calibration.cascade import Cascade, Part, Share
+from venire.errors import InputError
+from venire.jury.verdict import Verdict
+from venire.tables.reading import read_json
+from venire.tables.writing import replacing
+
+FORMAT = 1
+
+
+class Terms(Part):
+    """What it takes to ask a seat. Costs are for one vote, and None where they are not known."""
+
+    name: str
+    outside: bool = False
+    escalation_only: bool = False
+    cost: float | None = None  # as configured
+    seconds: float | None = None
+    usd: float | None = None
+
+
+class Bill(Part):
+    """For one verdict."""
+
+    votes: float
+    seconds: float | None
+    usd: float | None
+
+
+class SeatFindings(Part):
+    name: str
+    accuracy: Share | None  # of its votes
+    votes: int
+    asked: Share  # of the rows, by the cascade
+    weight: float
+    earns_place: bool  # it adds something to the seats that are asked before it
+
+
+class Findings(Part):
+    labels: int
+    coverage: Share
+    accuracy: Share | None  # of the decided
+    jury_accuracy: Share  # with no bound, so that every row is decided
+    majority_accuracy: Share
+    best_seat: str
+    best_seat_accuracy: Share  # an absence counts as a miss, as it does for the jury
+    effective_votes: float
+    cost: Bill
+    all_seats_cost: Bill
+    curve: list[tuple[Share, Share]]  # coverage and error
+    seats: list[SeatFindings]
+
+
+class Lesson(Part):
+    question: str
+    labels: int
+    cascade: Cascade
+    findings: Findings | None  # None with too few labels
+
+
+class Calibration(Part):
+    """Whom to ask, whom to trust and when to stop. `venire.calibrate` makes one."""
+
+    format: Literal["venire.calibration"] = "venire.calibration"
+    version: Literal[1] = 1
+    binding: Binding | None  # None if the votes had no manifest
+    lessons: list[Lesson] = Field(min_length=1)
+    notes: list[str] = []
+    fake: bool = False
+    egress: list[dict[str, Any]] = []  # what was sent to whom for the votes
+    collected: list[dict[str, Any]] = []  # and for those that labelled rows lacked
+    reads: int = 0  # made to collect them
+    cost: float = 0
+
+    @model_validator(mode="after")
+    def _fits_its_binding(self) -> Self:
+        if binding := self.binding:
+            names = {seat.name for seat in binding.seats}
+            for cascade in (lesson.cascade for lesson in self.lessons):
+                if sorted(cascade.options) != binding.options or not names >= set().union(*cascade.waves):
+                    raise ValueError("a cascade has other options or seats than the binding")
+            if sorted(lesson.question for lesson in self.lessons) != sorted(binding.prompts):
+                raise ValueError("its questions are not those of the binding")
+        return self
+
+    @classmethod
+    def load(cls, given: "CalibrationLike") -> "Calibration":
+        if isinstance(given, Calibration):
+            return given
+        source, data = ("The calibration", given) if isinstance(given, Mapping) else (given, read_json(Path(given)))
+        if not isinstance(data, Mapping) or data.get("format") != "venire.calibration":
+            raise InputError(f"{source} is not a calibration; `venire calibrate` makes one.")
+        if data.get("version") != FORMAT:
+            raise InputError(f"{source} is not of format version {FORMAT}; upgrade Venire, or calibrate again.")
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(f"{source} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+
+    def save(self, path: Path | str) -> None:
+        with replacing(Path(path)) as file:
+            file.write(f"{self.model_dump_json(indent=1)}\n".encode())
+
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+
+    @property
+    def certified(self) -> bool | None:
+        """Whether every question has its certificate, or None if no risk was asked for."""
+        certificates = [lesson.cascade.certificate for lesson in self.lessons if lesson.cascade.certificate]
+        return all(certificate.holds for certificate in certificates) if certificates else None
+
+    def bound(self) -> Binding:
+        if self.binding is None:
+            raise InputError(
+                "This calibration was learned from votes with no manifest, so nothing says which prompts and models "
+                "it is for; it serves only recount."
+            )
+        return self.binding
+
+    def cascades(self, manifest: Mapping[str, Any]) -> dict[str, Cascade]:
+        """By question, for the jury that this manifest describes, and in its names for the seats."""
+        names = self.bound().match(Binding.of(manifest))
+        return {lesson.question: _renamed(lesson.cascade, names) for lesson in self.lessons}
+
+
+CalibrationLike = Calibration | Mapping[str, Any] | Path | str
+
+
+def judge(cascade: Cascade, verdicts: Sequence[Verdict]) -> None:
+    """Concludes verdicts from the votes that they hold. One that lacks a vote which the cascade needs abstains."""
+    for at, wave in enumerate(cascade.waves):
+        ready = []
+        for verdict in verdicts:
+            if lacking := [seat for seat in wave if seat not in verdict.votes]:
+                verdict.leave(f"the calibration needs a vote of {lacking[0]}, which was not asked")
+            else:
+                ready.append(verdict)
+        verdicts = [ready[place] for place in cascade.settle(at, ready)]
+
+
+def _renamed(cascade: Cascade, names: Mapping[str, str]) -> Cascade:
+    def keyed(values: Mapping[str, Any]) -> dict[str, Any]:
+        return {names.get(seat, seat): value for seat, value in values.items()}
+
+    steps = [
+        step.model_copy(update={"seats": [names[seat] for seat in step.seats], "weights": keyed(step.weights)})
+        for step in cascade.steps
+    ]
+    return cascade.model_copy(update={"steps": steps, "absences": keyed(cascade.absences)})

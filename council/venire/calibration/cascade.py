@@ -1,0 +1,161 @@
+"""What was learned for one question: the seats in order, their weights at each step, and when to stop."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from venire.jury.pool import TIE, Floats, logs, shares_of, softmax
+from venire.jury.verdict import DIGITS, Verdict
+
+Flags = NDArray[np.bool_]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
+Draw = Literal["drawn", "whole", "given"]
+
+REACH = 10.0  # the most log-odds that a vote can put between two options, which is what a hard vote puts
+POPULATIONS = {
+    "drawn": "rows like those that the labels were drawn from",
+    "whole": "rows like those of the labelled file",
+    "given": "rows like the labelled ones, which Venire did not draw at random",
+}
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Step(Part):
+    seats: list[str]  # asked at this step
+    weights: dict[str, Weight]  # of every seat asked so far
+    bias: list[Weight]
+    thresholds: list[Share]  # for each option: a row that favours it by more than this stops here
+
+    def shares(self, evidence: Floats) -> Floats:
+        """[rows, options], from the evidence of the seats in `weights`."""
+        return softmax(np.array(list(self.weights.values())) @ evidence + self.bias)
+
+
+class Certificate(Part):
+    risk: Share
+    confidence: Share
+    option: str | None  # if the bound is on the verdicts of this option alone
+    draw: Draw
+    rows: int  # labelled, and kept from the fit
+    decided: int = 0  # of those, that the bound is on
+    wrong: int = 0
+    labels_needed: int | None = None
+    obstacle: str | None = None  # why nothing is certified
+
+    @property
+    def holds(self) -> bool:
+        return self.obstacle is None
+
+    def sentence(self) -> str:
+        if not self.holds:
+            return f"Nothing is certified at a risk of {percent(self.risk)}: {self.obstacle}."
+        verdicts = "decided rows" if self.option is None else f"verdicts of {self.option!r}"
+        return (
+            f"Certified at {percent(self.confidence)} confidence: at most {percent(self.risk)} of the {verdicts} are "
+            f"wrong, on {POPULATIONS[self.draw]}. On {self.rows:,} rows kept from the fit, {self.wrong:,} of "
+            f"{self.decided:,} were."
+        )
+
+
+class Cascade(Part):
+    """A rule for `Waves`. One whose certificate does not hold has no steps, and decides nothing."""
+
+    options: list[str] = Field(min_length=2)
+    scored: bool = False  # the options are whole numbers, and so is the verdict
+    steps: list[Step] = []
+    absences: dict[str, list[str]] = {}  # by seat, the lasting kinds that the fitted rows had
+    certificate: Certificate | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        asked: list[str] = []
+        for step in self.steps:
+            asked += step.seats
+            if not step.seats or list(step.weights) != asked:
+                raise ValueError("a step must weigh the seats that were asked up to it, in their order")
+            if not len(step.bias) == len(step.thresholds) == len(self.options):
+                raise ValueError("a step must have a bias and a threshold for each option")
+        if self.scored and not all(map(str.isdecimal, self.options)):
+            raise ValueError("the options of a score must be whole numbers")
+        return self
+
+    @property
+    def waves(self) -> list[list[str]]:
+        return [step.seats for step in self.steps] or [[]]
+
+    def settle(self, wave: int, verdicts: Sequence[Verdict]) -> list[int]:
+        if not self.steps:
+            for verdict in verdicts:
+                verdict.status, verdict.reason = "abstained", "the calibration certifies nothing"
+            return []
+        step, last = self.steps[wave], wave == len(self.steps) - 1
+        evidence, voted = evidence_of(verdicts, list(step.weights), self.options)
+        shares, covered = step.shares(evidence), self.covers(verdicts, list(step.weights))
+        stops = covered & stopping(shares, voted.any(-1), np.array(step.thresholds))
+        going = covered & ~stops & (not last)
+        for at in np.flatnonzero(~going).tolist():
+            self._conclude(verdicts[at], shares[at] if voted[at].any() else None, stops[at], covered[at])
+        return np.flatnonzero(going).tolist()
+
+    def covers(self, verdicts: Sequence[Verdict], seats: Sequence[str]) -> Flags:
+        """A certificate says nothing of a row with an absence that is unlike those of the labelled rows."""
+        if self.certificate is None:
+            return np.ones(len(verdicts), bool)
+        known = {seat: self.absences.get(seat, ()) for seat in seats}
+        return np.array(
+            [all(kind in known[seat] for seat, kind in v.absent() if seat in known) for v in verdicts], bool
+        )
+
+    def _conclude(self, verdict: Verdict, shares: Floats | None, stops: bool, covered: bool) -> None:
+        if shares is None:
+            verdict.leave("no seat voted", unread=True)
+            return
+        verdict.probabilities = dict(zip(self.options, shares.round(DIGITS).tolist(), strict=True))
+        if stops:
+            option = self.options[shares.argmax()]
+            verdict.decide(float(option) if self.scored else option)
+        elif not covered:
+            verdict.leave("the certificate does not cover this absence")
+        elif self.certificate and not _tied(shares):
+            verdict.leave(f"not sure enough for a risk of {percent(self.certificate.risk)}")
+        else:
+            verdict.leave("tie")
+
+
+def certificates(rules: Iterable[object]) -> list[str]:
+    return [rule.certificate.sentence() for rule in rules if isinstance(rule, Cascade) and rule.certificate]
+
+
+def evidence_of(verdicts: Sequence[Verdict], seats: Sequence[str], options: Sequence[str]) -> tuple[Floats, Flags]:
+    """[rows, seats, options] of log-odds against each seat's favourite, and [rows, seats] of who voted.
+
+    An absent seat gives no evidence for any option.
+    """
+    evidence, voted = np.zeros((len(verdicts), len(seats), len(options))), np.zeros((len(verdicts), len(seats)), bool)
+    for at, seat in enumerate(seats):
+        rows, shares = shares_of(verdicts, seat, options)
+        evidence[rows, at], voted[rows, at] = np.maximum(logs(shares / shares.max(-1, keepdims=True)), -REACH), True
+    return evidence, voted
+
+
+def stopping(shares: Floats, heard: Flags, thresholds: Floats) -> Flags:
+    """The one test of whether a row stops at a step, both when certifying and when voting."""
+    stops: Flags = heard & ~_tied(shares) & (shares.max(-1) > thresholds[shares.argmax(-1)])
+    return stops
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.4g}%"
+
+
+def _tied(shares: Floats) -> Flags:
+    best = np.sort(shares)
+    tied: Flags = best[..., -1] - best[..., -2] <= TIE
+    return tied

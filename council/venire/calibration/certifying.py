@@ -1,0 +1,96 @@
+"""Certifies thresholds by fixed-sequence testing.
+
+The weights, the order, the sets of thresholds and the sequence in which to test them all come from the fitted rows.
+Each set is then tested on the other rows, as a whole cascade, with an exact binomial test, until one fails. A set whose
+risk is too high is passed only if the first such set in the sequence is, and that has a chance of `doubt` at most.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtr, betainc, ndtri
+
+from venire.calibration.cascade import Flags
+from venire.calibration.thresholds import Outcome, Trial
+from venire.jury.pool import Floats, Indexes
+
+POWER = 0.8  # the chance of a certificate with which the labels needed are counted
+MOST_WORTH_LABELLING = 100_000
+
+
+class Passed(NamedTuple):
+    thresholds: Floats
+    decided: int
+    wrong: int
+
+
+@dataclass(frozen=True)
+class Bound:
+    risk: float
+    doubt: float  # one less the confidence
+    bounded: Flags  # the options whose verdicts count
+
+    @property
+    def fewest_rows(self) -> int:
+        """That must be decided, if none of them is wrong."""
+        return math.ceil(math.log(self.doubt) / math.log1p(-self.risk))
+
+
+class Test:
+    def __init__(self, trial: Trial, gold: Indexes, groups: Indexes, bound: Bound) -> None:
+        self._trial, self._gold, self._groups, self._bound = trial, gold, groups, bound
+        self._widening = trial.widening(bound.bounded)
+        self._forecasts = [self._forecast(trial.run(thresholds)) for thresholds in self._widening]
+
+    def last_passed(self) -> Passed | None:
+        """The sequence starts where a pass looks likeliest: stricter thresholds decide too few rows to prove much."""
+        start = int(np.argmax([self._power(*forecast) for forecast in self._forecasts]))
+        passed = None
+        for thresholds in self._widening[start:] + (self._trial.cheapening() if self._bound.bounded.all() else []):
+            outcome = self._trial.run(thresholds)
+            counted = self._counted(outcome) & ~self._trial.fitted
+            wrong = (outcome.answer != self._gold)[counted]
+            if p_value(wrong, self._groups[counted], self._bound.risk) > self._bound.doubt:
+                break
+            passed = Passed(thresholds, len(wrong), int(wrong.sum()))
+        return passed
+
+    def rows_needed(self) -> int | None:
+        """An estimate of how many certifying rows it would take. None if even the surest verdicts err too often."""
+        risk, doubt, counts = self._bound.risk, self._bound.doubt, []
+        for coverage, error in self._forecasts:
+            if coverage and error < risk:
+                spread = ndtri(1 - doubt) * math.sqrt(risk * (1 - risk)) + ndtri(POWER) * math.sqrt(error * (1 - error))
+                counts.append(math.ceil(max((spread / (risk - error)) ** 2, self._bound.fewest_rows) / coverage))
+        return min((count for count in counts if count <= MOST_WORTH_LABELLING), default=None)
+
+    def _counted(self, outcome: Outcome) -> Flags:
+        counted: Flags = outcome.decided & self._bound.bounded[outcome.answer]
+        return counted
+
+    def _forecast(self, outcome: Outcome) -> tuple[float, float]:
+        """Coverage and error on the fitted rows. Their few errors are smoothed by the cascade's own odds."""
+        counted = self._counted(outcome) & self._trial.fitted
+        errors = ((outcome.answer != self._gold) + 1 - outcome.confidence)[counted] / 2
+        return counted.sum() / self._trial.fitted.sum(), errors.mean() if len(errors) else 1
+
+    def _power(self, coverage: float, error: float) -> float:
+        rows = round(coverage * (~self._trial.fitted).sum())
+        allowed = (bdtr(np.arange(rows), rows, self._bound.risk) <= self._bound.doubt).sum() - 1
+        return float(bdtr(allowed, rows, error)) if allowed >= 0 else coverage - 1
+
+
+def p_value(wrong: Flags, groups: Indexes, risk: float) -> float:
+    """The chance of so few errors if the true rate were `risk`.
+
+    Rows of one group may err together, so all counts are divided by the design effect. It is estimated as though one
+    more group had been wrong throughout. Where each row is its own group it is 1, and the test is exact.
+    """
+    if wrong.all():
+        return 1.0
+    rate, sizes = wrong.mean(), np.bincount(groups)
+    scatter = ((np.bincount(groups, wrong) - rate * sizes) ** 2).sum()
+    effect = max((scatter + (sizes**2).sum() / len(wrong)) / (len(wrong) * rate * (1 - rate) + 1), 1)
+    return float(betainc((~wrong).sum() / effect, wrong.sum() / effect + 1, 1 - risk))

@@ -1,0 +1,175 @@
+"""Learns one question's cascade from its labelled rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress, groupby
+
+import numpy as np
+
+from venire.calibration.calibration import Findings, Terms
+from venire.calibration.cascade import Cascade, Certificate, Flags, Step, evidence_of, percent, stopping
+from venire.calibration.certifying import Bound, Test
+from venire.calibration.findings import findings_of
+from venire.calibration.sample import Sample
+from venire.calibration.thresholds import Trial
+from venire.calibration.weights import Fit
+from venire.errors import InputError
+from venire.jury.pool import Floats
+from venire.jury.questions import Form
+from venire_serving.contract import PASSING
+
+FEWEST_LABELS = 20
+UNSURE = 0.1  # with no risk given, a row is escalated if its chance of being wrong is more than this
+LEAST_SECONDS = 1e-3  # below it, times differ by noise alone
+
+
+@dataclass(frozen=True)
+class Aim:
+    risk: float | None
+    option: str | None
+    doubt: float
+
+
+class Study:
+    """The ordinary seats' steps are fitted first, as they say which rows the escalation-only seats may see."""
+
+    def __init__(self, sample: Sample, form: Form, seats: Sequence[Terms], aim: Aim) -> None:
+        self._sample, self._form, self._seats, self._aim = sample, form, seats, aim
+        self._rows, self._fitted = sample.rows, ~sample.certifying
+        self._steps: list[Step] = []
+        self._shares: list[Floats] = []
+        self._earns: dict[int, bool] = {}
+        self._escalated = np.zeros(len(self._rows), bool)
+        self._cap = 1 - (aim.risk or UNSURE)
+        self._enough = _check_labels(sample, form, aim) and not (aim.risk and sample.skew)
+        if self._enough:
+            self._add_steps(escalation=False)
+            trial, caps = self._trial(), np.full(len(form.options), self._cap)
+            covered = self._cascade().covers(self._rows, list(self._steps[-1].weights))
+            self._escalated = covered & ~stopping(trial.shares[-1], trial.heard[-1], caps)
+
+    def escalated(self) -> list[int]:
+        """The rows that the ordinary seats leave unsure. `finish` needs the escalation-only seats' votes on these."""
+        return np.flatnonzero(self._escalated).tolist()
+
+    def finish(self, seats: Sequence[Terms]) -> tuple[Cascade, Findings | None]:
+        """`seats` has the costs as they are known by now."""
+        if not self._enough:
+            return self._uncertified(None), None
+        self._seats = seats
+        self._add_steps(escalation=True)
+        cascade, trial = self._cascade(), self._trial()
+        thresholds: Floats | None = trial.thresholds(trial.caution)
+        if cascade.certificate:
+            test = Test(trial, self._sample.gold, self._sample.groups, self._bound())
+            if passed := test.last_passed():
+                counts = {"decided": passed.decided, "wrong": passed.wrong}
+                cascade = cascade.model_copy(update={"certificate": cascade.certificate.model_copy(update=counts)})
+            else:
+                cascade = self._uncertified(test)
+            thresholds = passed.thresholds if passed else None
+        found = findings_of(self._sample, self._form, seats, self._earns, self._steps, trial, thresholds)
+        rows = [] if thresholds is None else thresholds.tolist()
+        steps = [step.model_copy(update={"thresholds": row}) for step, row in zip(self._steps, rows, strict=False)]
+        return cascade.model_copy(update={"steps": steps}), found
+
+    def _add_steps(self, escalation: bool) -> None:
+        seats = self._seats
+        if not (new := [at for at, seat in enumerate(seats) if seat.escalation_only == escalation]):
+            return
+        evidence, _ = self._evidence()
+        fit = Fit(evidence, self._sample.gold, self._sample.groups, self._fitted)
+        tiers = [list(tier) for _, tier in groupby(sorted(new, key=self._tier), self._tier)]
+        asked, strength = list(self._earns), fit.strength([*self._earns, *new])
+        costs = np.ones(len(seats))
+        for tier in tiers:
+            costs[tier] = _costs([seats[at] for at in tier])
+        self._earns = fit.order([[at] for at in asked] + tiers, costs) | self._earns
+        for _, tier in groupby(list(self._earns)[len(asked) :], self._tier):
+            waiting = list(tier)
+            while waiting:  # a large jury is asked in growing waves
+                wave, waiting = waiting[: (size := max(len(asked) // 2, 1))], waiting[size:]
+                asked += wave
+                step, shares = fit.step({at: seats[at].name for at in asked}, [seats[at].name for at in wave], strength)
+                self._steps.append(step)
+                self._shares.append(shares)
+
+    def _tier(self, at: int) -> tuple[bool, bool]:
+        return self._seats[at].outside, bool(self._seats[at].usd)
+
+    def _evidence(self) -> tuple[Floats, Flags]:
+        evidence, voted = evidence_of(self._rows, [seat.name for seat in self._seats], self._form.options)
+        shown = self._escalated[:, None] | [not seat.escalation_only for seat in self._seats]
+        return evidence * shown[..., None], voted & shown
+
+    def _trial(self) -> Trial:
+        cascade, voted, order = self._cascade(), self._evidence()[1], list(self._earns)
+        heard = [
+            voted[:, order[: len(step.weights)]].any(-1) & cascade.covers(self._rows, list(step.weights))
+            for step in self._steps
+        ]
+        later = [self._seats[order[len(step.weights) - 1]].escalation_only for step in self._steps]
+        caps = np.where(np.diff([*later, later[-1]]), self._cap, 1.0)
+        return Trial(np.array(self._shares), np.array(heard), self._fitted, caps)
+
+    def _cascade(self) -> Cascade:
+        """All but its steps."""
+        kinds: dict[str, set[str]] = {}
+        for seat, kind in (pair for row in compress(self._rows, self._fitted) for pair in row.absent()):
+            kinds.setdefault(seat, set()).update({kind} - set(PASSING))
+        aim, certificate = self._aim, None
+        if aim.risk:
+            rows = int(self._sample.certifying.sum())
+            certificate = Certificate(
+                risk=aim.risk, confidence=1 - aim.doubt, option=aim.option, draw=self._sample.draw, rows=rows
+            )
+        return Cascade(
+            options=list(self._form.options), scored=self._form.kind == "score", certificate=certificate,
+            absences={seat: sorted(found) for seat, found in kinds.items() if found},
+        )  # fmt: skip
+
+    def _bound(self) -> Bound:
+        bounded = np.array([self._aim.option in (None, option) for option in self._form.options])
+        return Bound(self._aim.risk or 0, self._aim.doubt, bounded)
+
+    def _uncertified(self, test: Test | None) -> Cascade:
+        cascade, fewest, rows = self._cascade(), self._bound().fewest_rows, int(self._sample.certifying.sum())
+        assert cascade.certificate
+        have, estimate = len(self._rows), test.rows_needed() if test else None
+        needed: int | None = None
+        if self._sample.skew:
+            obstacle = f"{self._sample.skew}, so they are no random sample; draw one with `venire label`"
+        elif estimate:
+            needed = have + 2 * max(estimate - rows, math.ceil(rows / 4))
+            obstacle = f"it takes about {needed:,} labels, and there are {have:,}"
+        elif rows < fewest or not test:
+            needed = max(have + 2 * (fewest - rows), FEWEST_LABELS)
+            obstacle = f"it takes at least {needed:,} labels even if no verdict is wrong, and there are {have:,}"
+        else:
+            obstacle = (
+                f"even the surest verdicts seem to be wrong {percent(cascade.certificate.risk)} of the time or more, "
+                "so allow more risk or seat better models"
+            )
+        certificate = cascade.certificate.model_copy(update={"obstacle": obstacle, "labels_needed": needed})
+        return cascade.model_copy(update={"certificate": certificate})
+
+
+def _check_labels(sample: Sample, form: Form, aim: Aim) -> bool:
+    """Whether there are enough to learn from. With a risk, too few are an answer and no error."""
+    known = sample.gold[sample.gold >= 0]
+    about = f" for {sample.question[:80]!r}" if sample.question else ""
+    if len(known) < FEWEST_LABELS and not aim.risk:
+        raise InputError(f"Weights take at least {FEWEST_LABELS} labels, and there are {len(known)}{about}.")
+    if len(known) >= FEWEST_LABELS and len(set(known)) == 1:
+        raise InputError(f"Every label{about} is {form.options[known[0]]!r}, so nothing can be learned; label more.")
+    return len(known) >= FEWEST_LABELS
+
+
+def _costs(seats: Sequence[Terms]) -> list[float]:
+    """In the first unit that all these seats have: as configured, dollars, seconds, or else one for a vote."""
+    for costs in ([s.cost for s in seats], [s.usd or None for s in seats]):
+        if None not in costs:
+            return [max(cost or 0, 1e-9) for cost in costs]
+    slowest = max(seat.seconds or 0 for seat in seats)
+    return [max(slowest if seat.seconds is None else seat.seconds, LEAST_SECONDS) for seat in seats]

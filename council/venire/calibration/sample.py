@@ -1,0 +1,116 @@
+"""Chooses the labelled rows of one question, and parts them into those that fit and those that certify."""
+
+import hashlib
+import heapq
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from venire.calibration.cascade import Draw, Flags
+from venire.jury.pool import Indexes, shares_of
+from venire.jury.questions import Form
+from venire.jury.stored import Key
+from venire.jury.verdict import Verdict
+
+FEWEST_GROUPS = 20  # fewer shared texts than this are part of the task, as a policy is, and no sample of documents
+COMPARED = 5000  # unlabelled rows
+SKEW_CHANCE, SKEW_SIZE = 1e-3, 0.15
+
+
+@dataclass(frozen=True)
+class Sample:
+    question: str
+    keys: list[Key]
+    rows: list[Verdict]
+    gold: Indexes  # -1 where the label was skipped or names no answer; any verdict on such a row counts as wrong
+    groups: Indexes  # rows that share an id or a document
+    certifying: Flags
+    draw: Draw
+    skew: str | None  # how the labelled rows differ from the rest, if they do
+
+
+def lot(seed: str, thing: Hashable) -> bytes:
+    """Sorting by it shuffles, and adding things does not change the order of the others."""
+    return hashlib.blake2b(ascii((seed, thing)).encode(), digest_size=8).digest()
+
+
+class _Lottery:
+    """Keeps a random `size` of the rows that it is offered."""
+
+    def __init__(self, size: int) -> None:
+        self.offered, self._size = 0, size
+        self._kept: list[tuple[bytes, Key, Verdict]] = []
+
+    def offer(self, key: Key, row: Verdict) -> None:
+        self.offered += 1
+        (heapq.heappush if self.offered <= self._size else heapq.heappushpop)(self._kept, (lot("", key), key, row))
+
+    def rows(self) -> dict[Key, Verdict]:
+        return {key: row for _, key, row in sorted(self._kept)}
+
+
+class Sampler:
+    """Takes one question's rows one at a time, and keeps `most` of the labelled ones."""
+
+    def __init__(self, question: str, form: Form, drawn: Mapping[Key, str | None], most: int) -> None:
+        self._question, self._form, self._labels, self._most = question, form, drawn, most
+        self._drawn, self._given, self._bare = _Lottery(most), _Lottery(most), _Lottery(COMPARED)
+
+    def offer(self, key: Key, row: Verdict) -> None:
+        if key in self._labels:
+            label = self._labels[key]
+            row.gold = None if label is None else self._form.gold(label)
+        (self._drawn if key in self._labels else self._bare if row.gold is None else self._given).offer(key, row)
+
+    def rows(self) -> dict[Key, Verdict]:
+        return dict([*self._drawn.rows().items(), *self._given.rows().items()][: self._most])
+
+    def sample(self, documents: Mapping[Key, Hashable], certify: bool) -> Sample:
+        """Where some labels were drawn at random and others given, only the drawn ones certify."""
+        rows, drawn = self.rows(), self._drawn.rows()
+        draw: Draw = "whole" if not self._bare.offered else "drawn" if drawn else "given"
+        shared = len(set(documents.values())) >= FEWEST_GROUPS
+        names = {key: documents[key] if shared else key[0] for key in rows}
+        eligible = [names[key] for key in rows if certify and (draw != "drawn" or key in drawn)]
+        held = _held_out(Counter(eligible), len(rows) / 2)
+        keys = [key for key in rows if draw != "drawn" or key in drawn or names[key] not in held]
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(names.values()))}
+        return Sample(
+            self._question, keys, [rows[key] for key in keys],
+            gold=np.array([self._place(rows[key].gold) for key in keys], np.intp),
+            groups=np.array([numbers[names[key]] for key in keys], np.intp),
+            certifying=np.array([names[key] in held for key in keys], bool), draw=draw,
+            skew=self._skew(list(rows.values())) if draw == "given" and certify and rows else None,
+        )  # fmt: skip
+
+    def _place(self, gold: Any) -> int:
+        name = str(round(gold)) if isinstance(gold, float) else gold
+        return self._form.options.index(name) if name in self._form.options else -1
+
+    def _skew(self, labelled: Sequence[Verdict]) -> str | None:
+        """Labels are often given to the rows that a jury found hard or flagged. That shows in its first votes."""
+        from scipy.stats import ks_2samp  # which takes a second
+
+        bare, options = list(self._bare.rows().values()), self._form.options
+        seats = [seat for seat in labelled[0].votes if all(seat in row.votes for row in (*labelled, *bare))][:3]
+        for seat in seats:
+            ours, theirs = (shares_of(rows, seat, options)[1] for rows in (labelled, bare))
+            for trait in (np.max, np.argmax) if len(ours) and len(theirs) else ():
+                found = ks_2samp(trait(ours, -1), trait(theirs, -1), method="asymp")
+                if found.pvalue < SKEW_CHANCE and found.statistic > SKEW_SIZE:
+                    return f"{seat} votes otherwise on the labelled rows than on the rest"
+        return None
+
+
+def _held_out(sizes: Counter[Hashable], wanted: float) -> set[Hashable]:
+    """Whole groups, by lot. There is no seed to try again with, as trying again would void the certificate."""
+    held, rows = set(), 0
+    for name in sorted(sizes, key=lambda name: lot("certifying", name)):
+        if rows + sizes[name] / 2 > wanted:
+            break
+        held.add(name)
+        rows += sizes[name]
+    return held

@@ -1,0 +1,76 @@
+"""The thresholds that a cascade could have, and what each set of them does to the labelled rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from venire.calibration.cascade import Flags, stopping
+from venire.jury.pool import Floats, Indexes
+
+CAUTIONS = np.linspace(0, 6, 61)
+LOSS = 0.002  # the accuracy that stopping early may be expected to cost
+COVERAGES = np.linspace(0.05, 0.95, 19)
+THRIFTS = (0.75, 0.5, 0.25, 0.0)  # shares of the caution that loses no accuracy
+
+
+class Outcome(NamedTuple):
+    """For each row."""
+
+    step: Indexes  # where it stopped, or the last
+    decided: Flags
+    answer: Indexes
+    confidence: Floats
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Each step's view of each labelled row. Thresholds are [steps, options], and come from the fitted rows alone."""
+
+    shares: Floats  # [steps, rows, options]
+    heard: Flags  # [steps, rows]: some seat has voted, and any certificate covers the absences
+    fitted: Flags
+    caps: Floats  # [steps]: the highest threshold of each. It keeps the rows that are sure from escalation.
+
+    def run(self, thresholds: Floats) -> Outcome:
+        stops = np.array(list(map(stopping, self.shares, self.heard, thresholds)))
+        step = np.where(stops.any(0), stops.argmax(0), len(stops) - 1)
+        shares = self.shares[step, np.arange(len(step))]
+        return Outcome(step, stops.any(0), shares.argmax(-1), shares.max(-1))
+
+    def thresholds(self, caution: float, floor: Floats | float = 0) -> Floats:
+        """A row stops when its lead is `caution` times what the later seats usually add, and it is past the floor."""
+        options = self.shares.shape[-1]
+        leads = caution * self._swings
+        early = np.where(leads > 0, 1 / (1 + (options - 1) * np.exp(-leads)), 0)
+        return np.minimum(np.maximum(early[:, None], floor * np.ones(options)), self.caps[:, None])
+
+    @cached_property
+    def caution(self) -> float:
+        """The least with which the answers are, by the last step's own odds, within `LOSS` of its answers."""
+        final = self.shares[-1, self.fitted]
+        for caution in CAUTIONS.tolist():
+            answers = self.run(self.thresholds(caution)).answer[self.fitted]
+            if (final.max(-1) - final[np.arange(len(final)), answers]).mean() <= LOSS:
+                break
+        return float(caution)
+
+    def widening(self, bounded: Flags) -> list[Floats]:
+        """Thresholds that decide more and more rows as the `bounded` options, and in the end all."""
+        plain = self.run(self.thresholds(self.caution))
+        sure = plain.confidence[self.fitted & plain.decided & bounded[plain.answer]]
+        floors = np.unique([0, *(np.quantile(sure, 1 - COVERAGES) - 1e-9 if len(sure) else ())])
+        return [self.thresholds(self.caution, floor * bounded) for floor in floors[::-1]]
+
+    def cheapening(self) -> list[Floats]:
+        """Thresholds that decide all rows with fewer and fewer votes."""
+        return [self.thresholds(self.caution * thrift) for thrift in THRIFTS]
+
+    @cached_property
+    def _swings(self) -> Floats:
+        shares = self.shares[:, self.fitted].clip(1e-9, 1 - 1e-9)
+        final = shares[-1, np.arange(shares.shape[1]), shares.argmax(-1)]
+        swings: Floats = np.sqrt(((logit(final) - logit(shares.max(-1))) ** 2).mean(-1))
+        return swings

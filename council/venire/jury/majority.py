@@ -1,0 +1,59 @@
+"""The rule of a jury with no calibration: pool the votes, and stop once no further vote could change the verdict."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from venire.jury.pool import Pool, shares_of
+from venire.jury.questions import Form
+from venire.jury.verdict import DIGITS, WITHHELD, Verdict
+
+
+class Majority:
+    """An escalation-only seat is asked only where all before it reach no verdict, and its vote makes a quorum."""
+
+    def __init__(self, form: Form, weights: Mapping[str, float], escalation: Sequence[str] = ()) -> None:
+        self._form, self._weights, self._escalation = form, weights, escalation
+        self._ordinary = [seat for seat in weights if seat not in escalation]
+        self.waves: Sequence[Sequence[str]] = [self._ordinary, *([seat] for seat in escalation)]
+
+    def stop_early(self, models: Mapping[str, str]) -> None:
+        """Until over half the weight has voted no row can stop, so those seats make up one wave."""
+        weights = [self._weights[seat] for seat in self._ordinary]
+        first = next(count for count in range(1, len(weights) + 1) if sum(weights[:count]) > sum(weights[count:]))
+        later = groupby(self._ordinary[first:], key=models.__getitem__)  # lenses share a prefix tree
+        self.waves = [self._ordinary[:first], *(list(wave) for _, wave in later), *self.waves[1:]]
+
+    def settle(self, wave: int, verdicts: Sequence[Verdict]) -> list[int]:
+        """A row that goes on to be escalated has its reason already, which stands if no more seats are asked."""
+        withheld = [sum(kind == WITHHELD and s in self._ordinary for s, kind in v.absent()) for v in verdicts]
+        pool = Pool(self._form, len(self._ordinary) - np.array(withheld, np.intp))
+        self._add(pool, verdicts, self._ordinary)
+        unasked = np.array([sum(self._weights[s] for s in self._ordinary if s not in v.votes) for v in verdicts])
+        over = pool.settled(unasked)
+        self._conclude(pool, verdicts, np.flatnonzero(over).tolist())
+        for seat in self._escalation:
+            rows = [at for at, v in enumerate(verdicts) if over[at] and v.status != "decided" and v.votes.get(seat)]
+            pool.add(np.array(rows, np.intp), self._shares(verdicts, rows, seat), self._weights[seat])
+            pool.quorum[rows] = 1
+            self._conclude(pool, verdicts, rows)
+        return [at for at, verdict in enumerate(verdicts) if verdict.status != "decided"]
+
+    def _shares(self, verdicts: Sequence[Verdict], rows: list[int], seat: str) -> np.ndarray:
+        return shares_of([verdicts[at] for at in rows], seat, self._form.options)[1]
+
+    def _add(self, pool: Pool, verdicts: Sequence[Verdict], seats: Sequence[str]) -> None:
+        for seat in seats:
+            pool.add(*shares_of(verdicts, seat, self._form.options), self._weights[seat])
+
+    def _conclude(self, pool: Pool, verdicts: Sequence[Verdict], rows: list[int]) -> None:
+        votes, quorate = pool.votes.tolist(), (pool.votes >= pool.quorum).tolist()
+        probabilities, answers = pool.probabilities().round(DIGITS).tolist(), pool.answers()
+        for at in rows:
+            verdict, answer = verdicts[at], answers[at]
+            if not quorate[at]:
+                verdict.leave(f"no quorum: {votes[at]} of {len(self._ordinary)} seats voted", unread=not votes[at])
+                continue
+            verdict.probabilities = dict(zip(self._form.options, probabilities[at], strict=True))
+            verdict.leave("tie") if answer is None else verdict.decide(answer)

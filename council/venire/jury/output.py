@@ -1,0 +1,26 @@
+"""Writes verdicts whole, with their manifest beside them."""
+
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from venire.jury import manifest
+from venire.tables import writing
+
+EXTRAS = ("gold", "reasons", "fake", "local_only", "sent_to")  # a sheet has these columns only where they are used
+
+
+def write_votes(path: Path, rows: Iterable[bytes], made: dict[str, Any], extras: Collection[str]) -> None:
+    with writing.replacing(manifest.path_beside(path)) as beside:
+        write_rows(path, rows, made["form"]["options"], extras)
+        made = {**made, "output": {"sha256": manifest.digest(path)}}
+        beside.write(orjson.dumps(made, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+
+
+def write_rows(path: Path, rows: Iterable[bytes], options: Sequence[str], extras: Collection[str]) -> None:
+    columns = ["id", "question", "status", "verdict", "reason", "gold"]
+    columns += [*(f"probabilities.{option}" for option in options), "votes", "absences", "hard", *EXTRAS[1:]]
+    with writing.replacing(path) as file:
+        writing.write_rows(file, path.suffix.lower(), rows, [c for c in columns if c in extras or c not in EXTRAS])

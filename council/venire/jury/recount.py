@@ -1,0 +1,108 @@
+"""Tallies stored votes again, with no model."""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import orjson
+
+from venire.calibration.calibration import Calibration, CalibrationLike, judge
+from venire.calibration.cascade import Cascade, certificates
+from venire.errors import InputError, SetupError
+from venire.jury import manifest, output
+from venire.jury.majority import Majority
+from venire.jury.questions import Form
+from venire.jury.spool import Spool
+from venire.jury.stored import StoredVotes, Votes
+from venire.jury.tally import Summary, Tally
+from venire.jury.verdict import Verdict
+from venire.tables import writing
+
+BATCH = 1024
+
+
+class Recount:
+    def __init__(self, votes: Votes, calibration: CalibrationLike | None = None) -> None:
+        self._calibration = None if calibration is None else Calibration.load(calibration)
+        self.stored = StoredVotes.open(votes, self._calibration and _form(self._calibration.lessons[0].cascade))
+        self._cascades = self._cascades_of(self._calibration) if self._calibration else {}
+        seats = self.stored.manifest["seats"] if self.stored.manifest else [{"name": s} for s in self.stored.seats]
+        escalation = [seat["name"] for seat in seats if seat.get("escalation_only")]
+        self._majority = Majority(self.stored.form, {seat["name"]: seat.get("weight", 1) for seat in seats}, escalation)
+
+    def verdicts(self) -> Iterator[Verdict]:
+        rows = self.stored.rows()
+        while batch := list(islice(rows, BATCH)):
+            sound = [verdict for verdict in batch if verdict.reason is None]
+            for question, cascade in self._cascades.items():
+                judge(cascade, [verdict for verdict in sound if verdict.question == question])
+            if sound and not self._calibration:
+                self._by_majority(sound)
+            yield from batch
+
+    def write(self, path: Path) -> Summary:
+        started, stored, tally, extras = time.perf_counter(), self.stored, Tally(self.stored.form), set[str]()
+        made = stored.manifest
+        for source in filter(None, (stored.path, made and Path(made["input"]["path"]))):
+            writing.check_destination(path, source)
+        writing.check_destination(path, path.parent)
+
+        def counted() -> Iterator[tuple[int, bytes]]:
+            for verdict in self.verdicts():
+                tally.add(verdict)
+                extras.update(row := verdict.row())
+                yield 0, orjson.dumps(row)
+
+        try:
+            with closing(Spool()) as spool:
+                spool.add_results(counted())
+                if made:
+                    pool = {**made["pool"], "calibration": self._calibration and self._calibration.digest()}
+                    output.write_votes(path, spool.ordered_results(), {**made, "pool": pool}, extras)
+                else:
+                    output.write_rows(path, spool.ordered_results(), stored.form.options, extras)
+                    manifest.path_beside(path).unlink(missing_ok=True)  # it told of the file that was replaced
+        except (OSError, sqlite3.Error) as error:
+            raise SetupError(f"Saving {path} failed ({error}).") from error
+        return replace(
+            tally.summary(stored.questions, stored.seats), certificates=certificates(self._cascades.values()),
+            seconds=time.perf_counter() - started, output=str(path),
+            manifest=str(manifest.path_beside(path)) if made else "",
+        )  # fmt: skip
+
+    def _by_majority(self, verdicts: Sequence[Verdict]) -> None:
+        for verdict in (verdicts[at] for at in self._majority.settle(0, verdicts)):
+            if verdict.reason is None:
+                verdict.leave("the seats that were not asked could change the verdict")
+
+    def _cascades_of(self, calibration: Calibration) -> dict[str, Cascade]:
+        stored, source = self.stored, self.stored.table.source
+        if calibration.binding and not stored.manifest:
+            raise InputError(f"{source} has no manifest, so nothing shows that the calibration is for these votes.")
+        if stored.manifest and calibration.binding:
+            cascades = calibration.cascades(stored.manifest)
+            return {question: cascades[question] for question in stored.questions}
+        cascades = {lesson.question: lesson.cascade for lesson in calibration.lessons}
+        if len(stored.questions) == 1 == len(cascades) and "" in (*stored.questions, *cascades):
+            cascades = dict(zip(stored.questions, cascades.values(), strict=True))  # one of the two names no question
+        for question in stored.questions:
+            if question not in cascades:
+                raise InputError(f"The calibration is not for the question {question[:200]!r} of {source}.")
+            if sorted(cascades[question].options) != sorted(stored.form.options) or stored.form.kind == "rank":
+                raise InputError(f"The calibration is for other answers than those of {source}.")
+            if unknown := [seat for wave in cascades[question].waves for seat in wave if seat not in stored.seats]:
+                raise InputError(f"The calibration weighs the seat {unknown[0]}, which has no vote in {source}.")
+        return {question: cascades[question] for question in stored.questions}
+
+
+def recount(votes: Votes, output: Path | str, calibration: CalibrationLike | None = None) -> Summary:
+    """Writes the verdicts that stored votes give: under a calibration, or else as a jury with none pools them."""
+    return Recount(votes, calibration).write(Path(output))
+
+
+def _form(cascade: Cascade) -> Form:
+    return Form("score", tuple(cascade.options)) if cascade.scored else Form.of(cascade.options)
