@@ -1,11 +1,15 @@
 """Venire: juries and councils of open-weight models, on your own hardware."""
 
+from venire.calibration.calibrating import acalibrate, calibrate
+from venire.calibration.calibration import Calibration
+from venire.calibration.labels import Labelling
 from venire.config import CouncilConfig, SeatConfig
 from venire.council import Council
 from venire.docket import DocketSummary
-from venire.errors import EgressError, InputError, SetupError, VenireError
+from venire.errors import BudgetError, EgressError, InputError, SetupError, VenireError
 from venire.jury.job import Progress
 from venire.jury.jury import Jury
+from venire.jury.recount import recount
 from venire.jury.tally import Summary
 from venire.jury.verdict import Verdict
 from venire.ledger.deliberation import Deliberation
@@ -17,6 +21,8 @@ from venire_serving.contract import Absence, Read, Reading, Sampling, Write, Wri
 
 __all__ = [
     "Absence",
+    "BudgetError",
+    "Calibration",
     "Council",
     "CouncilConfig",
     "Deliberation",
@@ -25,6 +31,7 @@ __all__ = [
     "Event",
     "InputError",
     "Jury",
+    "Labelling",
     "Progress",
     "Read",
     "Reading",
@@ -38,6 +45,9 @@ __all__ = [
     "Verdict",
     "Write",
     "Writing",
+    "acalibrate",
+    "calibrate",
+    "recount",
     "replay",
     "report",
 ]

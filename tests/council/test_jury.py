@@ -22,9 +22,9 @@ def one(seats, **settings):
 
 def test_the_public_names():
     assert " ".join(venire.__all__) == (
-        "Absence Council CouncilConfig Deliberation DocketSummary EgressError Event InputError Jury Progress Read "
-        "Reading Sampling Seat SeatConfig SeatFacts SetupError Summary VenireError Verdict Write Writing replay "
-        "report"
+        "Absence BudgetError Calibration Council CouncilConfig Deliberation DocketSummary EgressError Event "
+        "InputError Jury Labelling Progress Read Reading Sampling Seat SeatConfig SeatFacts SetupError Summary "
+        "VenireError Verdict Write Writing acalibrate calibrate recount replay report"
     )
 
 
