@@ -39,6 +39,10 @@ def _line(event: Event) -> str | None:
             return f"to claim {given['claim_n']} of Student {given['target_seat']}: {given['argument']}"
         case "sheet_revised":
             return f"now holds: {given['sheet']['position']}" if given["diff"]["position_changed"] else "stands firm"
+        case "piece_inspected":
+            return f"in {given['path']}: {len(given['kept'])} reported, {len(given['dropped'])} dropped"
+        case "finding_checked":
+            return f"{'confirms' if given['confirms'] else 'rejects'} finding {given['n']}: {given['reason']}"
         case "attempt_discarded":
             return f"gave a reply that cannot be used: {given['detail']}"
         case "student_absent" | "arbiter_absent":

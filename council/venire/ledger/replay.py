@@ -6,10 +6,12 @@ from venire.errors import InputError
 from venire.ledger import reading
 from venire.ledger.debate import Debate
 from venire.ledger.deliberation import Deliberation
+from venire.ledger.review import Review
 
 # The protocols that record more than every deliberation has.
 RECORDS: dict[str, type[Deliberation]] = {
     "quorum": Debate,
+    "review": Review,
 }
 
 

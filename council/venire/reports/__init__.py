@@ -9,6 +9,7 @@ from venire.errors import InputError
 from venire.ledger.deliberation import Deliberation
 from venire.reports import phrases
 from venire.reports.debate import DebatePhrases
+from venire.reports.review import ReviewPhrases
 from venire.tables.writing import replacing
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 TEMPLATES = {".html": "page.html.jinja", ".md": "page.md.jinja"}
 PHRASES: dict[str, type[phrases.Phrases]] = {
     "quorum": DebatePhrases,
+    "review": ReviewPhrases,
 }
 
 

@@ -1,0 +1,54 @@
+"""The papers of a code review."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import WithJsonSchema, create_model
+
+from venire.ledger.review import SEVERITIES
+from venire.papers.fields import Text, none_or_some, one_of, sentences
+from venire.papers.parsing import Paper
+from venire.papers.verdicts import Answer
+from venire.prompts.review import OPENINGS
+
+MOST_FINDINGS = 5  # in one piece
+Severity = one_of(SEVERITIES[::-1])
+Decision = one_of(("confirm", "reject"))
+
+
+class Span(Paper):
+    quote: Annotated[Text, WithJsonSchema({"type": "string", "x-tokens": 120})]
+    first_line: int
+    last_line: int
+
+
+class Report(Paper):
+    span: Span
+    problem: Annotated[Text, sentences(2, 80, OPENINGS)]
+    severity: Severity  # type: ignore[valid-type]
+
+
+class Inspection(Paper):
+    findings: list[Report]
+
+
+class CrossReview(Paper):
+    reason: Annotated[Text, sentences(1, 80)]
+    decision: Decision  # type: ignore[valid-type]
+
+    @property
+    def confirms(self) -> bool:
+        return bool(self.decision == "confirm")
+
+
+class Summary(Answer):
+    final_answer: Annotated[Text, sentences(4, 240)]
+
+
+def inspection(lines: Mapping[int, str]) -> type[Inspection]:
+    """A grammar lets only these lines be quoted, each under its own number; with none, it leaves the quote free."""
+    free = Span.grammar_schema()
+    bound = [Span.fixing(quote=text, first_line=number, last_line=number) for number, text in lines.items()]
+    report = {key: value for key, value in Report.grammar_schema().items() if key != "$defs"}
+    report["properties"]["span"] = {"anyOf": bound} if bound else free
+    return create_model("Inspection", __base__=Inspection, findings=none_or_some(Report, report, MOST_FINDINGS))
