@@ -15,7 +15,9 @@ from venire.jury.verdict import Verdict
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.events import Event
 from venire.ledger.replay import replay
+from venire.ledger.review import Review
 from venire.reports import write as report
+from venire.reviewing.review import areview, review
 from venire.seats import Seat, SeatFacts
 from venire_serving.contract import Absence, Read, Reading, Sampling, Write, Writing
 
@@ -35,6 +37,7 @@ __all__ = [
     "Progress",
     "Read",
     "Reading",
+    "Review",
     "Sampling",
     "Seat",
     "SeatConfig",
@@ -46,8 +49,10 @@ __all__ = [
     "Write",
     "Writing",
     "acalibrate",
+    "areview",
     "calibrate",
     "recount",
     "replay",
     "report",
+    "review",
 ]

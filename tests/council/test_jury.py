@@ -23,8 +23,8 @@ def one(seats, **settings):
 def test_the_public_names():
     assert " ".join(venire.__all__) == (
         "Absence BudgetError Calibration Council CouncilConfig Deliberation DocketSummary EgressError Event "
-        "InputError Jury Labelling Progress Read Reading Sampling Seat SeatConfig SeatFacts SetupError Summary "
-        "VenireError Verdict Write Writing acalibrate calibrate recount replay report"
+        "InputError Jury Labelling Progress Read Reading Review Sampling Seat SeatConfig SeatFacts SetupError "
+        "Summary VenireError Verdict Write Writing acalibrate areview calibrate recount replay report review"
     )
 
 
