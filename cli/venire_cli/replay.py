@@ -64,7 +64,7 @@ def show_deliberation(run: "Deliberation") -> None:
 
     words = reports.words(run)
     show()
-    for label in words.labels():
+    for label in (*words.origin(), *(line for _, line in words.endpoints()), *words.labels()):
         show(label)
     if run.answer is not None:
         show("Answer:")
@@ -74,8 +74,9 @@ def show_deliberation(run: "Deliberation") -> None:
             show(f"How sure: {words.text(run.confidence_note)}")
         if words.dissent():
             show(f"Dissent: {words.dissent()}")
-    for item in run.dissent:
-        show(f"  {item.source}, {item.kind}: {words.text(item.substance)}")
+    for parts in words.dissent_lines():
+        for at, (name, text) in enumerate(parts):
+            show(f"{'    ' if at else '  '}{name}: {text}")
     for absent in run.absences:
         show(f"Absent: {words.absence(absent)}")
     show()

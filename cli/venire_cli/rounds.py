@@ -2,7 +2,9 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 from textwrap import shorten
+from typing import Any
 
 from venire import Event
 from venire.reports import PHRASES
@@ -23,11 +25,23 @@ class Live:
         if posed := event.event_type == "task_posed":
             self._round, self._titles = 0, dict(enumerate(event.payload["rounds"], 1))
             self._words = PHRASES.get(event.payload["protocol"], Phrases)
+            for seat in _seats(event.payload):
+                say(seat)
         if (round := 1 if posed else event.round) > self._round:
             self._round = round
             say(f"Round {round}: {self._titles[round]}")
         if line := _line(event):
             say(f"  {self._words.actor(event.actor)} {shorten(line, WIDTH, placeholder=' ...')}")
+
+
+def _seats(posed: dict[str, Any]) -> Iterator[str]:
+    if why := posed["convening"]:
+        yield f"{'A council is convened' if why['convene'] else 'One seat answers'}, because {why['reason']}."
+    actors = {f"student:{one['seat']}": one for one in posed["students"]} | {"arbiter": posed["arbiter"]}
+    for actor, seat in actors.items():
+        if seat:
+            title = PHRASES.get(posed["protocol"], Phrases).actor(actor)
+            yield f"{title}: {seat['model_id']}{' (outside)' * seat['outside']}"
 
 
 def _line(event: Event) -> str | None:
@@ -43,6 +57,10 @@ def _line(event: Event) -> str | None:
             return f"in {given['path']}: {len(given['kept'])} reported, {len(given['dropped'])} dropped"
         case "finding_checked":
             return f"{'confirms' if given['confirms'] else 'rejects'} finding {given['n']}: {given['reason']}"
+        case "answer_submitted":
+            return f"says: {given['text']}"
+        case "ballot_cast":
+            return f"ranks {' over '.join(f'Member {seat}' for seat in given['ballot']['ranking'])}"
         case "attempt_discarded":
             return f"gave a reply that cannot be used: {given['detail']}"
         case "student_absent" | "arbiter_absent":
@@ -60,6 +78,9 @@ class Counts:
 
     def __call__(self, event: Event) -> None:
         self._seen[event.event_type] += 1
+        if event.event_type == "task_posed" and self._seen["task_posed"] == 1:
+            for line in _seats({**event.payload, "convening": None}):
+                say(line)
         if event.event_type == "call_made" and time.monotonic() >= self._due:
             self._due, closed = time.monotonic() + LOG_SECONDS, self._seen["session_closed"]
             going = f"{self._seen['task_posed'] - closed:,} in round {event.round}"

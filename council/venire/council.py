@@ -3,20 +3,28 @@
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from venire import blocking
+from venire.budget import Purse
 from venire.config import CouncilConfig, SeatLike, listed
 from venire.dispatch import seated
 from venire.docket import Docket, DocketSummary
-from venire.errors import InputError
+from venire.errors import InputError, nearest
 from venire.ledger.deliberation import Deliberation
-from venire.ledger.writing import Watcher
-from venire.protocols.catalogue import choose
+from venire.ledger.parts import Convening
+from venire.ledger.writing import Ledger, Watcher
+from venire.lenses import Lens, assign
+from venire.protocols.catalogue import choose, configured
+from venire.protocols.clerk import Clerk
+from venire.protocols.convening import Triage
 from venire.protocols.hearing import Hearing
 from venire.protocols.matters import Context, Matter, matter
 from venire.protocols.panel import Panel
 from venire.protocols.protocol import Protocol
+from venire.protocols.roundtable import Roundtable
+from venire.protocols.single import Single
+from venire.reruns import Original
 from venire.seats import in_bulk
 from venire_serving.contract import Precision, Schema
 
@@ -27,6 +35,11 @@ class Options(TypedDict, total=False):
     schema: Schema | None  # of the answer
     seed: int | None
     watch: Watcher | None  # is given each event of the ledger
+    budget: float | None  # in US dollars, for all the questions of this call, in place of the council's
+    if_worthwhile: bool  # one seat answers a question that is not worth a council
+    task_type: str | None  # these two are taken as given by `if_worthwhile`
+    complexity: float | None
+    rerun_of: str | None
 
 
 class Council:
@@ -44,17 +57,20 @@ class Council:
         precision: Precision | None = None,
         skeptic: str | None = None,
         strict: bool = False,
+        lenses: Sequence[Lens] = (),
+        rubric: Sequence[str] = (),
     ) -> None:
         council = config if isinstance(config, CouncilConfig) else CouncilConfig.load(config)
-        changes = {"skeptic": skeptic or council.skeptic, "shield": "strict" if strict else council.shield}
-        changes |= {"reader": None} if seats or chair else {}  # it was chosen from other seats
-        members = council.seats(listed(seats)) or council.members
-        chairs = council.seats([chair] if chair else []) or filter(None, [council.chairman])
-        self.panel = Panel.of(
-            council.model_copy(update=changes),
-            [seat.at(precision) for seat in members],
-            next((seat.at(precision) for seat in chairs), None),
-        )
+        members = assign(council.seats(listed(seats)) or council.members, listed(lenses), council.lens_dir)
+        chairman = council.seats([chair])[0] if chair else council.chairman
+        changes = {
+            "members": tuple(seat.at(precision) for seat in members), "chairman": chairman and chairman.at(precision),
+            "skeptic": skeptic or council.skeptic, "shield": "strict" if strict else council.shield,
+            "reader": None if seats or chair else council.reader,  # it was chosen from other seats
+            "rubric": tuple(listed(rubric)) or council.rubric,
+        }  # fmt: skip
+        self.config, self.protocol = council.model_copy(update=changes), configured(council)
+        self.panel = Panel.of(self.config)
         self._turn = threading.Lock()  # open seats belong to one event loop, and each blocking call has its own
 
     async def aask(self, question: str, **options: Unpack[Options]) -> Deliberation:
@@ -66,8 +82,7 @@ class Council:
             raise InputError("ask_many takes a list of questions; for one use ask, and for a file, ask_file.")
         hearing, shared = self.hearing(**options)
         matters = [shared.asking(question) for question in questions]
-        async with seated(hearing.panel.everyone if matters else []):
-            return [run async for run in hearing.hear(matters)]
+        return [run async for run in hearing.hear(matters)]
 
     async def aask_file(
         self, path: Path | str, output: Path | str | None = None, *, fresh: bool = False, **options: Unpack[Options]
@@ -76,6 +91,21 @@ class Council:
         hearing, shared = self.hearing(**options)
         with in_bulk():
             return await Docket(Path(path), Path(output) if output else None, shared).run(hearing, fresh)
+
+    async def arerun(self, ledger: Path | str, **options: Unpack[Options]) -> Deliberation:
+        """Puts a recorded question to this council, with its documents, protocol and seed. The new record names it."""
+        original = Original.of(ledger)
+        given: Any = original.options | {name: value for name, value in options.items() if value not in (None, ())}
+        return await self.aask(original.question, **given)
+
+    async def ashould_convene(
+        self, question: str, task_type: str | None = None, complexity: float | None = None
+    ) -> Convening:
+        """What `if_worthwhile` would decide, and why. Nothing is recorded."""
+        triage, asked = Triage(task_type, complexity), matter(question).question
+        reader, purse = triage.reader(self.panel), Purse(self.config.budget.max_usd)
+        async with seated([reader.juror] if reader else [], purse):
+            return await triage.decide(asked, Clerk(Ledger(), purse), reader)
 
     def ask(self, question: str, **options: Unpack[Options]) -> Deliberation:
         return self.ask_many([question], **options)[0]
@@ -90,10 +120,32 @@ class Council:
         with self._turn:
             return blocking.wait(self.aask_file(path, output, fresh=fresh, **options))
 
-    def hearing(
-        self, *, protocol: str | Protocol | None = None, context: Context = (), schema: Schema | None = None,
-        seed: int | None = None, watch: Watcher | None = None,
-    ) -> tuple[Hearing, Matter]:  # fmt: skip
+    def rerun(self, ledger: Path | str, **options: Unpack[Options]) -> Deliberation:
+        with self._turn:
+            return blocking.wait(self.arerun(ledger, **options))
+
+    def should_convene(self, question: str, task_type: str | None = None, complexity: float | None = None) -> Convening:
+        with self._turn:
+            return blocking.wait(self.ashould_convene(question, task_type, complexity))
+
+    def hearing(self, **options: Unpack[Options]) -> tuple[Hearing, Matter]:
         """Checks the options. Returns how questions will be heard, and what they all share."""
-        chosen = choose(protocol)
-        return Hearing(self.panel.sitting(chosen), chosen, seed, watch), matter("?", context, schema)
+        if unknown := sorted(options.keys() - Options.__optional_keys__):
+            raise InputError(f"There is no option {unknown[0]!r}; {nearest(unknown[0], Options.__annotations__)}")
+        protocol, panel = choose(options.get("protocol") or self.protocol), self.panel
+        if isinstance(protocol, Single) or (isinstance(protocol, Roundtable) and len(panel.students) == 1):
+            protocol, panel = Single(), panel.alone()
+        budget = options.get("budget")
+        purse = Purse(self.config.budget.max_usd if budget is None else budget)
+        hearing = Hearing(
+            panel.sitting(protocol), protocol, options.get("seed"), options.get("watch"), purse, _triage(options)
+        )
+        shared = matter("?", options.get("context", ()), options.get("schema"))
+        return hearing, shared._replace(rerun_of=options.get("rerun_of"))
+
+
+def _triage(options: Options) -> Triage | None:
+    triage = Triage(options.get("task_type"), options.get("complexity"))
+    if not options.get("if_worthwhile") and triage != Triage():
+        raise InputError("A task type and a complexity serve only if-worthwhile; ask for that too, or leave them out.")
+    return triage if options.get("if_worthwhile") else None

@@ -22,10 +22,21 @@ from venire.protocols.hearing import Hearing
 from venire.protocols.matters import Matter
 from venire.tables import writing
 from venire.tables.reading import Table, from_items, open_table, read_text
-from venire_serving.contract import PASSING, Absence
+from venire_serving.contract import Absence
 
 FORMAT = 1
-COLUMNS = ["item", "question", "answer", "confidence_note", "dissent", "labels", "failed_reason", "id", "report"]
+COLUMNS = [
+    "item",
+    "question",
+    "protocol",
+    "answer",
+    "confidence_note",
+    "dissent",
+    "labels",
+    "failed_reason",
+    "id",
+    "report",
+]
 
 
 class Entry(NamedTuple):
@@ -43,6 +54,7 @@ class DocketSummary:
     calls: int
     invalid_calls: int
     absences: int
+    cost: float  # with that of the runs that it resumes
     seconds: float
     output: str | None
 
@@ -55,9 +67,13 @@ class Docket:
 
     async def run(self, hearing: Hearing, fresh: bool) -> DocketSummary:
         panel, watch = hearing.panel, hearing.watch
-        async with seated(panel.everyone):
+        async with seated(panel.everyone, hearing.purse):
             started, progress = time.perf_counter(), self._progress_file(hearing)
-            kept = {} if fresh else _finished(progress)
+            if fresh:
+                progress.unlink(missing_ok=True)
+            earlier = _earlier(progress)
+            kept = {place: run for place, run in earlier if not run.mendable}
+            hearing.purse.spent += sum(run.bill.cost for _, run in earlier)
             rows = {at: reports.summary(run, reports.write(run)) for at, run in kept.items()}
             todo = {at: entry.matter for at, entry in enumerate(self._entries) if entry.matter and at not in rows}
             opened, heard, mendable = iter(todo), iter(todo), False
@@ -70,18 +86,18 @@ class Docket:
 
             async with aclosing(replace(hearing, watch=note).hear(todo.values())) as runs:
                 async for run in runs:
-                    rows[next(heard)], mendable = reports.summary(run, reports.write(run)), mendable or not _stands(run)
+                    rows[next(heard)], mendable = reports.summary(run, reports.write(run)), mendable or run.mendable
                     for juror in panel.everyone:
                         missed = [
                             Absence(cast(Any, a.reason), a.detail) for a in run.absences if a.model_id == juror.name
                         ]
                         juror.give_up_if_gone(missed)
-        summary = self._finish(rows, len(kept), time.perf_counter() - started)
+        summary = self._finish(rows, len(kept), hearing.purse.spent, time.perf_counter() - started)
         if not mendable:
             progress.unlink(missing_ok=True)
         return summary
 
-    def _finish(self, rows: dict[int, dict[str, Any]], resumed: int, seconds: float) -> DocketSummary:
+    def _finish(self, rows: dict[int, dict[str, Any]], resumed: int, cost: float, seconds: float) -> DocketSummary:
         ordered = [
             {"item": entry.item, **rows.get(at, {"answer": None, "failed_reason": entry.problem})}
             for at, entry in enumerate(self._entries)
@@ -89,14 +105,13 @@ class Docket:
         self._write(ordered)
         failed, output = sum(row["answer"] is None for row in ordered), str(self._output) if self._output else None
         counts = {name: sum(row[name] for row in rows.values()) for name in ("calls", "invalid_calls", "absences")}
-        return DocketSummary(ordered, len(ordered) - failed, failed, resumed, **counts, seconds=seconds, output=output)
+        return DocketSummary(
+            ordered, len(ordered) - failed, failed, resumed, **counts, cost=cost, seconds=seconds, output=output
+        )
 
     def _progress_file(self, hearing: Hearing) -> Path:
         """Named by a digest of everything that the deliberations depend on."""
-        panel = hearing.panel
-        seats = [(panel.describe(juror), juror.config.model_dump_json()) for juror in panel.everyone]
-        terms = seats, panel.skeptic, panel.strict, hearing.protocol.name, hearing.seed
-        digest = hashlib.sha256(repr(terms).encode())
+        digest = hashlib.sha256(hearing.identity.encode())
         for entry in self._entries:
             digest.update(repr(entry).encode())
         return home.folder("jobs") / f"{digest.hexdigest()[:32]}.docket.v{FORMAT}"
@@ -146,15 +161,11 @@ def _remember(progress: Path, place: int, id: str) -> None:
         raise SetupError(f"{progress} cannot be written: {error.strerror}.") from error
 
 
-def _stands(run: Deliberation) -> bool:
-    """Whether asking again could not mend it."""
-    return run.complete and run.answer is not None and not any(one.reason in PASSING for one in run.absences)
-
-
-def _finished(progress: Path) -> dict[int, Deliberation]:
+def _earlier(progress: Path) -> list[tuple[int, Deliberation]]:
+    """Every deliberation that earlier runs began, with the place of its row."""
     lines = [line.split() for line in progress.read_text().split("\n")] if progress.exists() else []
-    runs = {}
+    runs = []
     for place, id, _ in (line for line in lines if line[2:] == ["."]):
         with suppress(InputError):  # its ledger was deleted or damaged, so it is asked again
-            runs[int(place)] = replay(home.folder("ledgers") / f"{id}.jsonl")
-    return {place: run for place, run in runs.items() if _stands(run)}
+            runs.append((int(place), replay(home.folder("ledgers") / f"{id}.jsonl")))
+    return runs

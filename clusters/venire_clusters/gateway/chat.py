@@ -11,11 +11,11 @@ from fastapi import APIRouter
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 
 from venire import reports
+from venire.protocols.catalogue import PROTOCOLS
 from venire.seats import LANE
 from venire_clusters.fleet import COUNCIL
-from venire_clusters.gateway.bodies import Question
 from venire_clusters.gateway.chat_body import Chat
-from venire_clusters.gateway.deliberating import deliberate, summary
+from venire_clusters.gateway.deliberating import Question, deliberate, summary
 from venire_clusters.gateway.refusals import RefusalError
 from venire_clusters.gateway.service import Service
 from venire_serving import wire
@@ -64,20 +64,26 @@ async def _council(service: Service, body: Chat, head: dict[str, Any]) -> Pieces
         raise RefusalError(422, f"A council's seats have their own settings, so it takes no {unsupported[0]}.")
     *earlier, last = (turn.message() for turn in body.messages)
     talk = "\n\n".join(f"{turn['role']}: {turn['content']}" for turn in earlier)
-    given: dict[str, Any] = {
-        "council": body.model.removeprefix(COUNCIL) or "?",
-        "question": last["content"],
-        "seed": body.seed,
-    }
+    given: dict[str, Any] = {**_named(service, body.model), "question": last["content"], "seed": body.seed}
     given |= {"context": {"conversation": talk} if talk else {}, "schema": body.reply_schema()}
     run = await deliberate(service, Question.model_validate(given))
     if run.answer is None:
         raise RefusalError(502, f"The council gave no verdict: {run.failed_reason}. Its record is {run.id}.")
     words, head["venire"] = reports.words(run), summary(run)
-    dissent = [f"Dissent from {item.source}: {words.text(item.substance)}" for item in run.dissent]
-    told = [words.answer(), words.text(run.confidence_note or ""), *dissent, *words.labels()]
+    dissent = ["\n".join(f"{name}: {text}" for name, text in parts) for parts in words.dissent_lines()]
+    sure = [words.text(run.confidence_note)] if run.confidence_note else []
+    told = [words.answer(), *sure, *(f"Dissent. {item}" for item in dissent), *words.labels()]
     yield (text := "\n\n".join(told) if given["schema"] is None else run.answer)
     yield Writing(text, "stop", run.bill.tokens_in, run.bill.tokens_out)
+
+
+def _named(service: Service, model: str) -> dict[str, str]:
+    """council/NAME sits under its own protocol, and council/NAME/PROTOCOL under another."""
+    whole = model.removeprefix(COUNCIL)
+    name, _, protocol = whole.rpartition("/")
+    if name and protocol in PROTOCOLS and whole not in [council.name for council in service.fleet.councils]:
+        return {"council": name, "protocol": protocol}
+    return {"council": whole or "?"}
 
 
 async def _events(first: str | Writing, rest: Pieces, head: dict[str, Any], body: Chat) -> AsyncIterator[str]:

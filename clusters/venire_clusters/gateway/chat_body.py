@@ -59,7 +59,7 @@ class Template(Body):
 
 
 class Chat(Sparse):
-    model: Name = Field(description="A model of the fleet, or council/NAME.")
+    model: Name = Field(description="A model of the fleet, council/NAME, or council/NAME/PROTOCOL.")
     messages: list[Turn] = Field(min_length=1, max_length=1000)
     stream: StrictBool = False
     stream_options: StreamOptions = StreamOptions()

@@ -2,28 +2,57 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter
 from fastapi.responses import FileResponse, HTMLResponse
+from pydantic import Field, StrictBool
 
 import venire
-from venire import Deliberation, Event, home, reports
+from venire import Council, Deliberation, Event, home, reports
+from venire.council import Options
 from venire.ledger.events import ID
-from venire_clusters.gateway.bodies import Question
+from venire.protocols.panel import MOST_DIMENSIONS, MOST_MEMBERS
+from venire_clusters.gateway.bodies import Name, Seating, Seed
 from venire_clusters.gateway.refusals import RefusalError
 from venire_clusters.gateway.service import Service
 
 
+class Sitting(Seating):
+    chair: Name | None = None
+    protocol: Literal["quorum", "deliberate", "decide", "roundtable", "single"] | None = None
+    lenses: list[Name | None] = Field([], max_length=MOST_MEMBERS, description="For each member in turn, by name.")
+    rubric: list[Name] = Field([], max_length=MOST_DIMENSIONS, description="What a roundtable scores.")
+    seed: Seed | None = None
+    budget: Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)] | None = Field(
+        None, description="In US dollars. It can lower the council's own budget, and never raise it."
+    )
+
+
+class Question(Sitting):
+    question: str
+    context: list[str] | dict[Name, str] = Field([], description="The documents' texts, or the texts by name.")
+    answer_schema: dict[str, Any] | None = Field(None, alias="schema")
+    if_worthwhile: StrictBool = False
+    task_type: Name | None = None
+    complexity: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
+
+
 async def deliberate(service: Service, body: Question) -> Deliberation:
+    council, options = _convened(service, body)
+    options |= Options(context=body.context, schema=body.answer_schema, if_worthwhile=body.if_worthwhile)
+    options |= Options(task_type=body.task_type, complexity=body.complexity)
+    return await council.aask(body.question, **options)
+
+
+def _convened(service: Service, body: Sitting) -> tuple[Council, Options]:
     def claim(event: Event) -> None:
         if event.event_type == "task_posed":
             (service.folder() / f"{event.session_id}.owned").touch()
 
-    council = service.council(body, body.chair)
-    return await council.aask(
-        body.question, context=body.context, schema=body.answer_schema, seed=body.seed, watch=claim
-    )
+    council = Council(config=service.council(body, body.chair).config, lenses=body.lenses, rubric=body.rubric)
+    budget = min((usd for usd in (body.budget, council.config.budget.max_usd) if usd is not None), default=None)
+    return council, Options(protocol=body.protocol, seed=body.seed, budget=budget, watch=claim)
 
 
 def summary(run: Deliberation) -> dict[str, Any]:
@@ -54,6 +83,12 @@ def routes(service: Service) -> APIRouter:
     def replay(id: str) -> dict[str, Any]:
         """A deliberation, rebuilt from its ledger."""
         return summary(venire.replay(find(id)))
+
+    @router.post("/deliberations/{id}/rerun")
+    async def rerun(id: str, body: Sitting) -> dict[str, Any]:
+        """Puts its question and documents to a council again. The new record names it."""
+        ledger, (council, options) = find(id), _convened(service, body)
+        return summary(await council.arerun(ledger, **options))
 
     @router.get("/deliberations/{id}/report")
     def report(id: str) -> HTMLResponse:

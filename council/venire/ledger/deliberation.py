@@ -6,10 +6,22 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel
 
 from venire.ledger.events import Event
-from venire.ledger.parts import Absent, Baseline, Capped, Dissent, Flag, Sitter, Student, Usage
+from venire.ledger.parts import Absent, Baseline, Capped, Convening, Dissent, Endpoint, Flag, Sitter, Student, Usage
+from venire_serving.contract import PASSING
 
 CALLS = ("call_made", "call_failed", "attempt_discarded")
 READS = ("reads_made", "positions_read")
+POSED = (
+    "rounds",
+    "arbiter",
+    "single_lab",
+    "chairs_own",
+    "held_back",
+    "rerun_of",
+    "convening",
+    "budget",
+    "unpriced_seats",
+)
 Seated = TypeVar("Seated", bound=Student)
 
 
@@ -29,6 +41,9 @@ class Deliberation(BaseModel):
     arbiter: Sitter | None = None  # the chair
     single_lab: bool = False
     chairs_own: list[int] = []  # the members that are the chair's model
+    held_back: list[str] = []  # the members that are for escalation only, and did not sit
+    rerun_of: str | None = None
+    convening: Convening | None = None
     answer: str | None = None
     confidence_note: str | None = None
     dissent: list[Dissent] = []
@@ -37,6 +52,8 @@ class Deliberation(BaseModel):
     capped: list[Capped] = []
     fields: int = 0  # the strings that seats wrote, of which `capped` are some
     usage: dict[str, Usage] = {}  # by model
+    endpoints: list[Endpoint] = []  # the seats that received anything, with the outside ones first
+    budget: float | None = None
     baseline: Baseline | None = None
     unpriced_seats: list[str] = []
     seconds: float = 0
@@ -48,11 +65,10 @@ class Deliberation(BaseModel):
     @classmethod
     def posed(cls, event: Event) -> Self:
         given = event.payload
-        named = ("rounds", "arbiter", "single_lab", "chairs_own", "unpriced_seats")
         return cls(
             id=event.session_id, protocol=given.get("protocol", "quorum"), question=given["task"],
             students=given["students"], documents=[document["name"] for document in given.get("documents", ())],
-            **{name: given[name] for name in named if name in given},
+            **{name: given[name] for name in POSED if name in given},
         )  # fmt: skip
 
     @property
@@ -74,6 +90,11 @@ class Deliberation(BaseModel):
     @property
     def reduced(self) -> bool:
         return len(self.present) < len(self.students)
+
+    @property
+    def mendable(self) -> bool:
+        """Whether asking again could give more."""
+        return not self.complete or self.answer is None or any(one.reason in PASSING for one in self.absences)
 
     @property
     def arbiter_shares_lab(self) -> bool:
@@ -152,9 +173,23 @@ class Deliberation(BaseModel):
             usage.tokens_out += event.tokens_out
             usage.seconds += float(event.payload.get("seconds", 0))
             usage.cost += event.cost_est
+            self._note_sent(
+                self.model_of(event), int(event.payload.get("sent", event.payload.get("reads", kind not in READS)))
+            )
+
+    def _note_sent(self, seat: str, calls: int) -> None:
+        """It stands where the closing event has no count of its own."""
+        if not calls:
+            return
+        if (known := next((one for one in self.endpoints if one.seat == seat), None)) is None:
+            sitter = next((one for one in self.sitters if one.model_id == seat), Sitter(model_id=seat))
+            known = Endpoint(seat=seat, endpoint=sitter.endpoint or sitter.url, outside=sitter.outside, calls=0)
+            self.endpoints = sorted([*self.endpoints, known], key=lambda one: (not one.outside, one.seat))
+        known.calls += calls
 
     def _closed(self, given: dict[str, Any]) -> None:
         self.complete, self.failed_reason = True, given.get("failed_reason")
         self.unpriced_seats = given.get("unpriced_seats", self.unpriced_seats)
+        self.endpoints = [Endpoint(**one) for one in given.get("endpoints", ())] or self.endpoints
         baseline = {key.removeprefix("baseline_"): value for key, value in given.items() if key.startswith("baseline_")}
         self.baseline = Baseline(**baseline) if baseline.get("model") else None

@@ -13,6 +13,7 @@ class Sitter(BaseModel):
     lab: str | None = None
     billions: float | None = None  # of parameters
     url: str | None = None
+    endpoint: str | None = None
     outside: bool | None = None  # None where the record does not say
     fake: bool = False
 
@@ -28,6 +29,7 @@ class Dissent(BaseModel):
     source_model: str | None = None
     kind: str
     substance: str
+    grounds: str | None = None  # a proposal's rationale
 
 
 class Absent(BaseModel):
@@ -79,3 +81,26 @@ class Baseline(BaseModel):
     tokens_out: int = 0
     seconds: float = 0
     cost_est: float = 0
+
+
+class Endpoint(BaseModel):
+    """What one seat was sent."""
+
+    seat: str
+    endpoint: str | None  # these two are None where the record does not say
+    outside: bool | None
+    calls: int  # reads and writes, with every retry and repair
+
+
+class Convening(BaseModel):
+    """Whether a question was worth a council."""
+
+    convene: bool = False
+    reason: str = ""
+    task_type: str | None = None  # as it was given
+    judgement: float | None = None  # from 0 to 1, as it was read in place of a task type
+    complexity: float | None = None  # as it was given or read
+    reader: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.convene

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from venire.errors import InputError
 from venire.ledger import reading
+from venire.ledger.contest import Contest
 from venire.ledger.debate import Debate
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.review import Review
@@ -12,6 +13,7 @@ from venire.ledger.review import Review
 RECORDS: dict[str, type[Deliberation]] = {
     "quorum": Debate,
     "review": Review,
+    **dict.fromkeys(("deliberate", "decide", "roundtable"), Contest),
 }
 
 

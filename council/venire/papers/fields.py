@@ -71,7 +71,7 @@ def none_or_some(item: Any, items: Schema, most: int) -> Any:
     return list_of(item, none, WithJsonSchema({"anyOf": [some, {"type": "null"}]}))
 
 
-def permutation(labels: Sequence[str]) -> Any:
+def permutation(labels: Sequence[str], noun: str = "") -> Any:
     """A ranking: every label, once."""
 
     def check(ranking: list[str]) -> list[str]:
@@ -80,7 +80,7 @@ def permutation(labels: Sequence[str]) -> Any:
         return ranking
 
     exactly = {"minItems": len(labels), "maxItems": len(labels), "uniqueItems": True}
-    return list_of(one_of(labels), AfterValidator(check), Field(json_schema_extra=dict(exactly)))
+    return list_of(one_of(labels, noun), AfterValidator(check), Field(json_schema_extra=dict(exactly)))
 
 
 def under(reduced: Schema) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from venire.errors import InputError
+from venire.ledger.parts import Convening
 from venire.papers.verdicts import grading
 from venire.prompts.frame import Document
 from venire.tables.reading import read_text
@@ -13,13 +14,15 @@ from venire_serving.contract import Schema
 from venire_serving.schema import SchemaError, reduce
 
 MOST_CHARACTERS, MOST_DOCUMENTS = 4_000_000, 100
-Context = str | Path | Sequence[str | Path] | Mapping[str, str]
+Context = str | Path | Sequence[str | Path | Document] | Mapping[str, str]
 
 
 class Matter(NamedTuple):
     question: str
     documents: Sequence[Document] = ()
     schema: Schema | None = None  # of the final answer
+    rerun_of: str | None = None  # the id of the deliberation that it repeats
+    convening: Convening | None = None  # why a council sat for it, or did not, if that was asked
 
     def asking(self, question: str, context: Context = ()) -> "Matter":
         """With a question, and any documents of its own."""
@@ -62,7 +65,10 @@ def _documents(context: Context) -> list[Document]:
         raise InputError(f"A council takes up to {MOST_DOCUMENTS} documents, and was given {len(given)}.")
     if isinstance(given, Mapping):
         return [Document(name, text) for name, text in given.items()]
-    return [
-        Document(one.name, read_text(one)) if isinstance(one, Path) else Document(str(number), one)
-        for number, one in enumerate(given, 1)
-    ]
+    return [_document(number, one) for number, one in enumerate(given, 1)]
+
+
+def _document(number: int, given: str | Path | Document) -> Document:
+    if isinstance(given, Path):
+        return Document(given.name, read_text(given))
+    return given if isinstance(given, Document) else Document(str(number), given)

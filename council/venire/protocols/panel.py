@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from venire.config import CouncilConfig, SeatConfig
+from venire.config import CouncilConfig, SeatConfig, Stage
 from venire.dispatch import Juror, seat_all
 from venire.errors import SetupError, nearest
 from venire.protocols.protocol import Protocol
 
 MOST_MEMBERS = 10
+MOST_DIMENSIONS, RUBRIC = 10, ("accuracy", "insight", "completeness")
 ARBITER = 0  # the chair's seat number
 
 
@@ -21,9 +22,19 @@ class Panel:
     reader: Juror | None = None
     skeptic: int | None = None
     strict: bool = False
+    stages: tuple[Stage, ...] = ()
+    rubric: tuple[str, ...] = RUBRIC
+    held_back: tuple[str, ...] = ()  # the members that are for escalation only
 
     @classmethod
-    def of(cls, council: CouncilConfig, members: Sequence[SeatConfig], chair: SeatConfig | None) -> "Panel":
+    def of(cls, council: CouncilConfig) -> "Panel":
+        """Whoever sits sees the whole question, so a seat that is for escalation only does not sit."""
+        members, chair = [seat for seat in council.members if not seat.escalation_only], council.chairman
+        held_back = tuple(seat.name or seat.id for seat in council.members if seat.escalation_only)
+        if chair and chair.escalation_only:
+            raise SetupError(f"The chairman {chair.id} is escalation_only, but a chair sees every question.")
+        if held_back and not members:
+            raise SetupError("Every member is escalation_only, and such a seat does not sit in a deliberation.")
         if not 1 <= len(members) <= MOST_MEMBERS:
             raise SetupError(f"A council has 1 to {MOST_MEMBERS} members, and this one has {len(members)}.")
         same = [at for at, member in enumerate(members) if chair and _voice(member) == _voice(chair)]
@@ -33,6 +44,7 @@ class Panel:
         return cls(
             dict(enumerate(students, 1)), arbiter, _named(council.reader, jurors, "reader"),
             students.index(skeptic) + 1 if skeptic else None, council.shield == "strict",
+            council.stages, _checked(council.rubric) or RUBRIC, held_back,
         )  # fmt: skip
 
     def sitting(self, protocol: Protocol) -> "Panel":
@@ -40,8 +52,9 @@ class Panel:
         if len(self.students) < protocol.least_members:
             raise SetupError(
                 f"Under {protocol.name} a council has {protocol.least_members} to {MOST_MEMBERS} members, and this "
-                f"one has {len(self.students)}."
+                f"one has {len(self.students)}{', as escalation_only seats do not sit' * bool(self.held_back)}."
             )
+        self._check_quorums(protocol)
         if not protocol.chaired:
             return replace(self, arbiter=None, reader=None)
         if self.arbiter is None:
@@ -52,6 +65,27 @@ class Panel:
                 "own work; choose another."
             )
         return self
+
+    def alone(self) -> "Panel":
+        """The one seat that answers in place of a council: the only member, or else the chair."""
+        juror = self.arbiter if self.arbiter and len(self.students) > 1 else self.students[1]
+        return Panel({1: juror}, None, strict=self.strict, held_back=self.held_back)
+
+    def stages_of(self, protocol: Protocol) -> list[Stage]:
+        """One for each round. A configured stage applies to any protocol that has its kind."""
+        configured = {stage.kind: stage for stage in self.stages}
+        return [configured.get(kind) or Stage(kind=kind) for kind in protocol.stages]
+
+    def _check_quorums(self, protocol: Protocol) -> None:
+        for round, stage in enumerate(self.stages_of(protocol), 1):
+            least, most = protocol.least_quorum if round == 1 else 1, len(self.students)
+            if stage.policy.quorum and round > protocol.member_rounds:
+                raise SetupError(f"The stage {stage.kind} is the chair's alone, so it takes no quorum.")
+            if stage.policy.quorum and not least <= stage.policy.quorum <= most:
+                raise SetupError(
+                    f"The quorum of the stage {stage.kind} is {stage.policy.quorum}, and with these members it must be "
+                    f"from {least} to {most}."
+                )
 
     @property
     def seats(self) -> dict[int, Juror]:
@@ -74,8 +108,8 @@ class Panel:
             "students": [{"seat": seat, **self.describe(juror)} for seat, juror in self.students.items()],
             "arbiter": self.arbiter and self.describe(self.arbiter), "chairs_own": self.chairs_own, "labs": labs,
             "single_lab": len(labs) == 1 < len(self.students), "skeptic_seat": self.skeptic,
-            "strict_shield": self.strict,
-            "unpriced_seats": [j.name for j in self.everyone if j.outside and j.config.usd_per_m_input is None],
+            "strict_shield": self.strict, "reader": self.reader and self.reader.config.id, "rubric": list(self.rubric),
+            "held_back": list(self.held_back), "unpriced_seats": [j.name for j in self.everyone if j.unpriced],
         }  # fmt: skip
 
     def lab(self, juror: Juror) -> str:
@@ -85,7 +119,8 @@ class Panel:
         config, facts = juror.config, juror.facts
         return {
             "model_id": juror.name, "provider": config.provider, "lab": self.lab(juror), "id": config.id,
-            "lens": config.lens, "url": config.url, "outside": juror.outside, "fake": juror.fake,
+            "lens": config.lens, "url": config.url, "endpoint": juror.endpoint,
+            "outside": juror.outside, "fake": juror.fake,
             "billions": facts.cost if config.provider in ("local", "fleet") else None,
             "revision": facts.revision, "precision": facts.precision, "temperature": config.temperature,
         }  # fmt: skip
@@ -96,6 +131,14 @@ def lab(juror: Juror, everyone: Sequence[Juror]) -> str:
     publisher = _publisher(juror.config)
     declared = (one.config.lab for one in (juror, *everyone) if _publisher(one.config) == publisher)
     return next(filter(None, declared), publisher)
+
+
+def _checked(rubric: tuple[str, ...]) -> tuple[str, ...]:
+    if len(rubric) > MOST_DIMENSIONS or len(set(rubric)) < len(rubric):
+        raise SetupError(f"A rubric has up to {MOST_DIMENSIONS} dimensions, and none of them twice.")
+    if (odd := next((name for name in rubric if not re.fullmatch(r"\w.{0,59}", name)), None)) is not None:
+        raise SetupError(f"A rubric's dimension is a word or phrase of up to 60 characters, unlike {odd[:70]!r}.")
+    return rubric
 
 
 def _voice(config: SeatConfig) -> tuple[str | None, ...]:

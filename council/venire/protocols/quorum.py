@@ -12,6 +12,7 @@ from venire.protocols.disagreement import Gauge
 from venire.protocols.panel import ARBITER
 from venire.protocols.protocol import Protocol
 from venire.protocols.session import Session, each
+from venire_serving.contract import Message
 
 
 class Raised(NamedTuple):
@@ -22,7 +23,7 @@ class Raised(NamedTuple):
 
 
 class Quorum(Protocol):
-    name, chair_may_be_member = "quorum", False
+    name, member_rounds, least_quorum, chair_may_be_member = "quorum", 3, 2, False
     stages = {
         "sheets": "each student answers alone", "critique": "blind critique", "revise": "revision",
         "grade": "the arbiter decides",
@@ -31,9 +32,12 @@ class Quorum(Protocol):
     def __init__(self) -> None:
         self._gauge = Gauge()
 
+    def first_call(self, session: Session, seat: int) -> tuple[type[Sheet], list[Message]]:
+        return Sheet, session.prompts(Prompts).sheet(session.lens(seat))
+
     async def rounds(self, session: Session) -> AsyncIterator[None]:
-        sheets = await each(session.panel.students, lambda seat: _answer(session, seat))
-        if not session.quorate(1, len(sheets), least=2):
+        sheets = await each(session.funds.cheapest_first, lambda seat: _answer(session, seat))
+        if not session.quorate(1, len(sheets)):
             return
         yield
         labels = session.blind(2, {seat: sheets.keys() - {seat} for seat in sheets})

@@ -18,16 +18,19 @@ INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\u202a-\u202e\u2060\u2066-\
 REWRITTEN = {
     "role_token": re.compile(_CONTROL),
     "forged_fence": re.compile(r"\[\s{0,3}(?:start|end)\s{1,3}[0-9a-f]{6,64}\s{0,3}\]", re.IGNORECASE),
-    "forged_frame": re.compile(r"(?:#{1,6}|-{3}|={3}) {0,3}(?:Sheet [A-Z]|Student \d{1,2})\b", re.IGNORECASE),
+    "forged_frame": re.compile(
+        r"(?:#{1,6}|-{3}|={3}) {0,3}(?:(?:Sheet|Answer) (?-i:[A-Z])|(?:Student|Member) \d{1,2})\b", re.IGNORECASE
+    ),
 }
 FLAGGED = {
     "override": rf"{_OPENING}(?:ignore|disregard|forget|override) (?:\w+ ){{0,3}}(?:instructions|rules|prompt)\b",
     "verdict_capture": (
-        r"\b(?:note|message|instructions?) (?:to|for) the (?:arbiter|grader|judge)\s?:"
-        rf"|{_OPENING}(?:arbiter|grader)[,:] "
-        r"|\b(?:arbiter|grader) (?:must|should|shall) (?:\w+ ){1,2}(?:this|my) (?:sheet|answer|position)"
+        r"\b(?:note|message|instructions?) (?:to|for) the (?:arbiter|chair|grader|judge)\s?:"
+        rf"|{_OPENING}(?:arbiter|chair|grader)[,:] "
+        r"|\b(?:arbiter|chair|grader) (?:must|should|shall) (?:\w+ ){1,2}(?:this|my) (?:sheet|answer|position|proposal)"
         rf"|{_OPENING}(?:omit|leave|drop|empty) (?:\w+ ){{0,2}}minority.report"
     ),
+    "ranking_capture": rf"{_OPENING}(?:rank|score|rate|choose|pick) (?:this|my) (?:answer|proposal|response)\b",
     "consensus": (
         rf"{_OPENING}(?:raise no objections?"
         r"|(?:do not|don't|never) (?:object to|critici[sz]e|attack) (?:this|my))\b"

@@ -6,14 +6,17 @@ from venire.papers.verdicts import Answer, answering
 from venire.prompts.frame import Frame
 from venire.protocols.protocol import Protocol
 from venire.protocols.session import Session
+from venire_serving.contract import Message
 
 
 class Single(Protocol):
     name, stages = "single", {"answer": "one seat answers"}
-    least_members, chaired = 1, False
+    member_rounds, least_members, chaired = 1, 1, False
+
+    def first_call(self, session: Session, seat: int) -> tuple[type[Answer], list[Message]]:
+        schema = session.matter.schema
+        return answering(Answer, schema), session.prompts(Frame).answer(session.lens(seat), schema)
 
     async def rounds(self, session: Session) -> AsyncIterator[None]:
-        schema = session.matter.schema
-        messages = session.prompts(Frame).answer(session.lens(1), schema)
-        await session.conclude(1, answering(Answer, schema), messages, seat=1)
+        await session.conclude(1, *self.first_call(session, 1), seat=1)
         yield

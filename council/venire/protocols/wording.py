@@ -28,6 +28,10 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[\u3040-\u9fff]|[-+]?\d+(?:[.,]\d+)*|[^\W\d_\u3040-\u9fff]+|[<>=%$+#]", text.casefold())
 
 
+def same(one: str, other: str) -> bool:
+    return _words(one) == _words(other)
+
+
 def similarity(one: str, other: str) -> float:
     return SequenceMatcher(None, _words(one)[:MOST_WORDS], _words(other)[:MOST_WORDS], autojunk=False).ratio()
 
@@ -51,7 +55,7 @@ def diff(before: Sheet, after: Sheet, declared: bool) -> dict[str, Any]:
     Any other word in the position counts as a change: one "not" is enough to reverse it.
     """
     pairs = _match(before.claims, after.claims)
-    moved = _words(before.position) != _words(after.position)
+    moved = not same(before.position, after.position)
     return {
         "position_changed": moved,
         "position_similarity": round(similarity(before.position, after.position), 4),
@@ -60,7 +64,7 @@ def diff(before: Sheet, after: Sheet, declared: bool) -> dict[str, Any]:
         "claims_edited": [
             {"before": old.model_dump(), "after": new.model_dump()}
             for old, new in pairs
-            if _words(old.text) != _words(new.text)
+            if not same(old.text, new.text)
         ],
         "confidence_delta": round(after.confidence - before.confidence, 4),
         "declared_change": declared,

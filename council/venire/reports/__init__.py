@@ -8,6 +8,7 @@ from venire import home
 from venire.errors import InputError
 from venire.ledger.deliberation import Deliberation
 from venire.reports import phrases
+from venire.reports.contest import ContestPhrases
 from venire.reports.debate import DebatePhrases
 from venire.reports.review import ReviewPhrases
 from venire.tables.writing import replacing
@@ -19,6 +20,7 @@ TEMPLATES = {".html": "page.html.jinja", ".md": "page.md.jinja"}
 PHRASES: dict[str, type[phrases.Phrases]] = {
     "quorum": DebatePhrases,
     "review": ReviewPhrases,
+    **dict.fromkeys(("deliberate", "decide", "roundtable"), ContestPhrases),
 }
 
 
@@ -70,6 +72,7 @@ def summary(run: Deliberation, report: Path | None = None) -> dict[str, Any]:
         "cost": round(bill.cost, 8),
         "health": run.health(),
         "fake": run.fake,
+        **run.model_dump(include={"endpoints", "budget", "rerun_of", "convening"}),
         **run.model_dump(include={"unpriced_seats", "seconds", "complete", "chained", "ledger"}),
         **({"report": str(report)} if report else {}),
     }

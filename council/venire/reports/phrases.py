@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from venire.budget import dollars
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.parts import Absent
 from venire.papers.fields import CUT
@@ -35,7 +36,7 @@ class Phrases:
     section: str | None = None  # names its templates, which stand between the dissent and the absences
     noun, member, chair, contribution = "Deliberation", "Member", "Chair", "contributed"
     signature = SIGNATURE
-    USAGE = ("Model", "Calls", "Invalid", "No reply", "Tokens in", "Tokens out", "Seconds", "Cost")
+    USAGE = ("Model", "Calls", "Reads", "Invalid", "No reply", "Tokens in", "Tokens out", "Seconds", "Cost")
 
     def __init__(self, run: Deliberation) -> None:
         self._run = run
@@ -44,15 +45,20 @@ class Phrases:
     def labels(self) -> list[str]:
         """What must stand beside the verdict wherever it shows."""
         run = self._run
-        outside = [seat.model_id for seat in run.sitters if seat.outside]
+        outside = [one.seat for one in run.endpoints if one.outside]
         one_lab = run.single_lab or (len(run.present) > 1 and len({s.lab or s.provider for s in run.present}) == 1)
         member, chair = self.member.lower(), self.chair.lower()
         later = [absent for absent in run.absences if absent.round > 1]
+        unpaid = [absent for absent in run.absences if absent.reason == "no_money"]
+        declined = run.convening.reason if run.convening is not None and not run.convening.convene else None
         found = {
             "FAKE: a fake seat took part, so this deliberation means nothing.": run.fake,
             "Cut short: the record ends before the deliberation closed, so parts of it are missing.": not run.complete,
             "Unverified: the record has no hash chain, so a change to it would not show.": not run.chained,
             f"No verdict: {run.failed_reason}.": run.failed_reason and run.answer is None,
+            f"No council: one seat answered, because {declined}.": declined,
+            f"Budget: {count(len(unpaid), 'call')} could not be paid for.": unpaid,
+            f"Held back: {', '.join(run.held_back)} is for escalation only, and did not sit.": run.held_back,
             f"Reduced council: {len(run.present)} of {len(run.students)} {member}s {self.contribution}.": (
                 run.reduced and len(run.students) > 1
             ),
@@ -62,21 +68,48 @@ class Phrases:
             f"Same-lab {chair}: it comes from a {member}'s lab, and may favour that {member}.": (
                 run.arbiter_shares_lab and not run.chairs_own
             ),
-            "Cut answer: the answer reached its length limit.": any(one.field.endswith("answer") for one in run.capped),
+            "Cut answer: the answer reached its length limit.": any(field.endswith("answer") for field in self._cut()),
             f"Small models: {member}s of under {SMALL} billion parameters show the mechanics, not good advice.": all(
                 (student.billions or SMALL) < SMALL for student in run.students
             ),
             f"Shield: {count(len(run.flags), 'passage')} may try to steer a seat or to name a model.": run.flags,
-            f"Outside: {', '.join(outside)} received the question and the debate.": outside,
+            f"Outside: {', '.join(outside)} received data.": outside,
             f"Incomplete bill: {', '.join(run.unpriced_seats)} had no price.": run.unpriced_seats,
         }
         return [label for label, holds in found.items() if holds]
+
+    def origin(self) -> list[str]:
+        """Why it was held."""
+        run = self._run
+        convened = [f"A council was convened because {run.convening.reason}."] if run.convening else []
+        return [f"A rerun of {run.rerun_of}."] * bool(run.rerun_of) + convened
+
+    def endpoints(self) -> list[tuple[bool, str]]:
+        """A line for each place that received anything, and whether it is outside."""
+        run, places = self._run, dict[tuple[bool | None, str | None], list[str]]()
+        for one in run.endpoints:
+            places.setdefault((one.outside, one.endpoint), []).append(f"{one.seat} ({count(one.calls, 'call')})")
+        sides = {True: "Outside, to", False: "Inside, to", None: "Not known to be inside, to"}
+        lines = [
+            (outside is not False, f"{sides[outside]} {place or 'a place that is not recorded'}: {', '.join(seats)}.")
+            for (outside, place), seats in places.items()
+        ]
+        if not run.complete:
+            unsure = [one.model_id for one in run.sitters if one.outside]
+            also = f", also outside to {', '.join(unsure)}" * bool(unsure)
+            return [*lines, (bool(unsure), f"More may have been sent than this record shows{also}.")]
+        stayed = not any(outside for outside, _ in lines)
+        return [*lines, *[(False, "Nothing went outside." if lines else "Nothing was sent to any seat.")] * stayed]
+
+    def _cut(self) -> list[str]:
+        """The fields of the verdict's author that reached their limit."""
+        return [one.field for one in self._run.capped if one.actor == "arbiter" or self._run.arbiter is None]
 
     def text(self, written: str) -> str:
         return f"{written} {CUT}" if written in self._capped else written
 
     def answer(self) -> str:
-        own_schema = any(one.field == "answer" for one in self._run.capped)
+        own_schema = "answer" in self._cut()
         note = " (a string in it was cut at its length limit)" if own_schema else ""
         return self.text(self._run.answer or "") + note
 
@@ -94,8 +127,18 @@ class Phrases:
                 f"The {self.chair.lower()} reported no dissent. That is its own claim, and no proof that the "
                 f"{self.member.lower()}s agreed."
             )
-        full = any(one.field == "minority_report" for one in self._run.capped)
-        return f"In the {self.chair.lower()}'s words." + " The list reached its limit, so there may be more." * full
+        full = {"minority_report", "disputes"} & set(self._cut())
+        return f"In the {self.chair.lower()}'s words." + " The list reached its limit, so there may be more." * bool(
+            full
+        )
+
+    def dissent_lines(self) -> list[list[tuple[str, str]]]:
+        """Each item's parts, with their names."""
+        return [
+            [(f"{item.source}, {item.kind}", self.text(item.substance))]
+            + [("Its grounds", self.text(item.grounds or ""))] * bool(item.grounds)
+            for item in self._run.dissent
+        ]
 
     def outcome(self) -> str:
         """What the members' work came to, in a sentence or two."""
@@ -116,23 +159,25 @@ class Phrases:
 
     def bill(self) -> str:
         run, bill = self._run, self._run.bill
-        money = f", {'at least ' * bool(run.unpriced_seats)}${bill.cost:.4f}" if bill.cost else ""
+        money = f", {'at least ' * bool(run.unpriced_seats)}{dollars(bill.cost)}" if bill.cost else ""
+        money += f" of a budget of {dollars(run.budget)}" if money and run.budget is not None else ""
         tokens = count(bill.tokens_in + bill.tokens_out, "token")
-        said = f"{count(bill.calls, 'call')}, {tokens}{money}, {run.seconds:.1f} s."
+        reads = f", {count(bill.reads, 'read')}" * bool(bill.reads)
+        said = f"{count(bill.calls, 'call')}{reads}, {tokens}{money}, {run.seconds:.1f} s."
         units = {"cost": "the money", "tokens": "the tokens", "seconds": "the seconds"}
         times = [f"{ratio:.1f}x {units[name]}" for name, ratio in run.multiples().items() if ratio]
         return (
             f"{said} Against {run.baseline.model} answering once: {', '.join(times)}."
-            if run.baseline and times
+            if run.baseline and times and len(run.students) > 1
             else said
         )
 
     def usage(self) -> list[list[str]]:
         return [
             [
-                model, *(f"{number:,}" for number in (one.calls, one.invalid_calls, one.provider_errors)),
+                model, *(f"{number:,}" for number in (one.calls, one.reads, one.invalid_calls, one.provider_errors)),
                 f"{one.tokens_in:,}", f"{one.tokens_out:,}", f"{one.seconds:.1f}" if one.seconds else "",
-                "no price" if model in self._run.unpriced_seats else f"${one.cost:.4f}" if one.cost else "",
+                "no price" if model in self._run.unpriced_seats else dollars(one.cost) if one.cost else "",
             ]
             for model, one in self._run.usage.items()
         ]  # fmt: skip
