@@ -12,8 +12,12 @@ from venire.jury.jury import Jury
 from venire.jury.recount import recount
 from venire.jury.tally import Summary
 from venire.jury.verdict import Verdict
+from venire.ledger.contest import Contest
+from venire.ledger.debate import Debate
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.events import Event
+from venire.ledger.leaderboard import Leaderboard, leaderboard
+from venire.ledger.parts import Convening
 from venire.ledger.replay import replay
 from venire.ledger.review import Review
 from venire.reports import write as report
@@ -25,8 +29,11 @@ __all__ = [
     "Absence",
     "BudgetError",
     "Calibration",
+    "Contest",
+    "Convening",
     "Council",
     "CouncilConfig",
+    "Debate",
     "Deliberation",
     "DocketSummary",
     "EgressError",
@@ -34,6 +41,7 @@ __all__ = [
     "InputError",
     "Jury",
     "Labelling",
+    "Leaderboard",
     "Progress",
     "Read",
     "Reading",
@@ -51,6 +59,7 @@ __all__ = [
     "acalibrate",
     "areview",
     "calibrate",
+    "leaderboard",
     "recount",
     "replay",
     "report",

@@ -22,9 +22,10 @@ def one(seats, **settings):
 
 def test_the_public_names():
     assert " ".join(venire.__all__) == (
-        "Absence BudgetError Calibration Council CouncilConfig Deliberation DocketSummary EgressError Event "
-        "InputError Jury Labelling Progress Read Reading Review Sampling Seat SeatConfig SeatFacts SetupError "
-        "Summary VenireError Verdict Write Writing acalibrate areview calibrate recount replay report review"
+        "Absence BudgetError Calibration Contest Convening Council CouncilConfig Debate Deliberation DocketSummary "
+        "EgressError Event InputError Jury Labelling Leaderboard Progress Read Reading Review Sampling Seat "
+        "SeatConfig SeatFacts SetupError Summary VenireError Verdict Write Writing acalibrate areview calibrate "
+        "leaderboard recount replay report review"
     )
 
 
