@@ -45,6 +45,22 @@ def test_models_text_cannot_drive_the_terminal_and_no_verdict_exits_1(debate):
     assert venire("ask", "Well?", "-c", "council.yaml").returncode == 1
 
 
+def test_a_roundtable_is_run_again_as_it_sat_and_reaches_the_leaderboard():
+    Path("mine.md").write_text("Be brief.")
+    table = ["--protocol", "roundtable", "--lenses", "finance,,mine.md", "--rubric", "cost, risk", "--json"]
+    first = json.loads(venire("ask", "Well?", *COUNCIL, *table).stdout)
+    again = json.loads(venire("ask", "--rerun", first["id"], "--json").stdout)
+    assert (again["rerun_of"], again["standings"], again["answer"]) == (
+        first["id"],
+        first["standings"],
+        first["answer"],
+    )
+    assert {one["model"] for one in again["standings"]} == {"fake:a#finance", "fake:b", "fake:c#mine"}
+    assert list(again["standings"][0]["scores"]) == ["cost", "risk"]
+    board = venire("leaderboard").stdout
+    assert (board.count("(FAKE runs)"), "From 2 deliberations" in board) == (3, True)
+
+
 def test_a_text_file_has_a_question_a_line():
     Path("questions.txt").write_text("One?\n\nTwo?\n")
     summary = json.loads(venire("ask", "--file", "questions.txt", "-o", "answers.csv", *COUNCIL, "--json").stdout)
@@ -61,6 +77,7 @@ def test_a_text_file_has_a_question_a_line():
         (["ask", "Well?", *COUNCIL, "--context", "none.txt"], "cannot be read"),
         (["ask", "Well?", *COUNCIL, "--skeptic", "fake:d"], "does not sit"),
         (["ask", "Well?", *COUNCIL, "-o", "report.pdf"], ".html or .md"),
+        (["ask", "Well?", *COUNCIL, "--budget", "-1"], "from 0 up"),
         (["replay", "nothing"], "no deliberations"),
     ],
 )

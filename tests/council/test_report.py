@@ -6,8 +6,9 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
 import venire
+from tests.council.contest import DISPUTE, proposal
 from tests.council.debate import CHAIR, NAMES, sheet
-from tests.council.test_quorum import ask
+from tests.council.test_quorum import ask, council
 from venire import reports
 
 ALPHA, BRAVO, _ = NAMES
@@ -60,6 +61,24 @@ def test_markdown_keeps_text_as_text(hostile):
     assert not any(mark in page for mark in ("<script", "<img", "<a ", "<code", "<strong>b", "\u202e", "\x1b"))
     assert (page.count("<h1>"), page.count("<table>")) == (1, 1)
     assert "&lt;script&gt;document.title" in page
+
+
+@pytest.mark.parametrize("protocol", ["decide", "roundtable"])
+def test_a_ranking_protocols_report_keeps_text_as_text(browser, contest, tmp_path, protocol):
+    contest.replies = {
+        (BRAVO, "answer"): {"final_answer": f"Take road 2. {HOSTILE}"},
+        (BRAVO, "propose"): proposal(2, option=f"Take road 2. {HOSTILE}", risks=[HOSTILE]),
+        (CHAIR, "disputes"): {"disputes": [{**DISPUTE, "claim": HOSTILE, "chair_did": HOSTILE}]},
+    }
+    run = council(contest, rubric=["a<img src=x>|b"]).ask("Which road?", protocol=protocol)
+    page = browser.new_page(viewport={"width": 360, "height": 800})
+    page.goto(reports.write(run, tmp_path / "page.html").as_uri())
+    assert (page.locator("script, img").count(), page.locator("#entries article").count()) == (0, 3)
+    assert "<script>document.title" in page.inner_text("#dissent")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.close()
+    text = MarkdownIt("commonmark").enable("table").render(reports.render(run, ".md"))
+    assert (text.count("<table>"), any(mark in text for mark in ("<script", "<img", "<a ", "<code"))) == (2, False)
 
 
 @pytest.mark.parametrize("suffix", [".html", ".md"])
