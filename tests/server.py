@@ -29,11 +29,13 @@ class Handler(BaseHTTPRequestHandler):
         self.server.keys.add(self.headers["Authorization"])
         self.answer(*self.server.reply(body))
 
-    def answer(self, status, body):
+    def answer(self, status, body, headers=None):
         content = json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(content)))
-        self.send_header("Location", f"{self.server.url}/elsewhere")
+        usual = {"Content-Type": "application/json", "Location": f"{self.server.url}/elsewhere"}
+        for name, value in (usual | (headers or {})).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
 
@@ -44,8 +46,8 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     request_queue_size = 512
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, handler=Handler):
+        super().__init__(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.seat = f"compat:judge@{self.url}"
         self.models, self.models_status = ["judge"], 200

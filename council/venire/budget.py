@@ -79,14 +79,10 @@ class Tariff:
         return (tokens_in * self.per_m_input + tokens_out * self.per_m_output) / 1e6
 
     def worst(self, request: Read | Write) -> float:
-        """No tokenizer makes more tokens of a text than it has bytes."""
-        text = sum(len(message["content"].encode(errors="replace")) + MESSAGE_FRAME for message in request.messages)
-        prompt, reply = text + self.facts.overhead_tokens, room(request)
+        prompt, reply = most_tokens(request) + self.facts.overhead_tokens, room(request)
         if isinstance(request, Read):
-            options = sum(len(json.dumps(option)) + 2 for option in request.options)
-            return self.price((prompt + options) * self.facts.read_requests, reply + self.facts.read_requests)
-        schema = 0 if request.schema is None else 2 * len(json.dumps(request.schema)) + SCHEMA_FRAME
-        return self.price(prompt + schema, reply + (request.sampling.thinking_tokens if self.facts.batched else 0))
+            return self.price(prompt * self.facts.read_requests, reply + self.facts.read_requests)
+        return self.price(prompt, reply + (request.sampling.thinking_tokens if self.facts.batched else 0))
 
     def least(self, request: Request) -> float:
         """The worst case once the reply's room is down to the floor."""
@@ -99,6 +95,14 @@ class Tariff:
         if self.least(request) > usd:
             return None
         return with_room(request, max(room(request) - math.ceil(short * 1e6 / self.per_m_output), FLOOR))
+
+
+def most_tokens(request: Read | Write) -> int:
+    """Of the prompt. A token holds at least a byte, and options or a schema may be shown to the model twice."""
+    text = sum(len(message["content"].encode(errors="replace")) + MESSAGE_FRAME for message in request.messages)
+    if isinstance(request, Read):
+        return text + 2 * len(json.dumps(request.options))
+    return text + (0 if request.schema is None else 2 * len(json.dumps(request.schema)) + SCHEMA_FRAME)
 
 
 def room(request: Read | Write) -> int:

@@ -86,6 +86,14 @@ class SeatConfig(Strict):
             raise ValueError(f"a seat is written provider:model, as in local:{id}")
         return id
 
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_name(cls, name: str | None) -> str | None:
+        """A key that is pasted here would show in messages."""
+        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_][a-z_0-9]{0,23}", name):
+            raise ValueError("this is the name of the variable that holds the key, such as MY_KEY, and not the key")
+        return name
+
     @field_validator("url")
     @classmethod
     def _is_plain_url(cls, url: str | None) -> str | None:
@@ -100,6 +108,8 @@ class SeatConfig(Strict):
     def _has_url(self) -> Self:
         if self.provider == "compat" and not self.url:
             raise ValueError(f"{self.id} needs a url, as in {self.id}@http://127.0.0.1:8000/v1")
+        if self.provider == "claude-cli" and self.url:
+            raise ValueError(f"{self.id} takes no url, as the claude command chooses where it connects")
         return self
 
     @model_validator(mode="after")
@@ -113,6 +123,11 @@ class SeatConfig(Strict):
 
     def price(self, tokens_in: int, tokens_out: int) -> float:
         return (tokens_in * (self.usd_per_m_input or 0) + tokens_out * (self.usd_per_m_output or 0)) / 1e6
+
+    @property
+    def prices(self) -> tuple[float, float] | None:
+        per_m_input, per_m_output = self.usd_per_m_input, self.usd_per_m_output
+        return None if per_m_input is None or per_m_output is None else (per_m_input, per_m_output)
 
     @property
     def provider(self) -> str:
@@ -163,6 +178,15 @@ class CouncilConfig(Strict):
     lens_dir: Path | None = None
     budget: Budget = Budget()
     egress: Egress = Egress()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _chair_by_member(cls, data: Any) -> Any:
+        """A chairman that is given as a member's bare id has that member's url and prices, but not its name or lens."""
+        if not (isinstance(data, dict) and isinstance(data.get("members"), list | tuple)):
+            return data
+        same = [one for one in data["members"] if isinstance(one, dict) and one.get("id") == data.get("chairman")]
+        return {**data, "chairman": {**same[0], "name": None, "lens": None}} if same else data
 
     @classmethod
     def load(cls, path: Path | str | None = None) -> Self:

@@ -75,8 +75,7 @@ class Juror:
     @property
     def prices(self) -> tuple[float, float] | None:
         """The configured ones, or once the seat is open, those that its provider lists."""
-        given_in, given_out = self.config.usd_per_m_input, self.config.usd_per_m_output
-        return self.facts.prices if given_in is None or given_out is None else (given_in, given_out)
+        return self.config.prices or self.facts.prices
 
     @property
     def unpriced(self) -> bool:
@@ -192,7 +191,8 @@ class Juror:
         return Delivery(call, self.tariff, lane, account, blank, timeout, RETRY_SECONDS)
 
     def give_up_if_gone(self, outcomes: Sequence[object]) -> None:
-        silences = [o for o in outcomes if isinstance(o, Absence) and o.kind in ("outage", "timeout")]
+        gone = ("outage", "timeout", "error") if self.outside else ("outage", "timeout")  # as when credit runs out
+        silences = [o for o in outcomes if isinstance(o, Absence) and o.kind in gone]
         self._silent_calls = self._silent_calls + 1 if len(silences) == len(outcomes) > 0 else 0
         if self._silent_calls >= MOST_SILENT_CALLS:
             raise UnavailableError(
@@ -239,12 +239,15 @@ async def seated(jurors: Sequence[Juror], purse: Purse | None = None) -> AsyncIt
         yield
 
 
+def clear(configs: Sequence[SeatConfig], rules: Egress) -> None:
+    for config in configs:
+        find_provider(config)  # a slip of the pen is no reason to speak of egress
+        egress.check(config, rules)
+
+
 def seat_all(configs: Sequence[SeatConfig], rules: Egress) -> list[Juror]:
     """Checks egress for every seat before it looks at any, and gives each a name of its own."""
-    for config in configs:
-        if config.provider not in egress.HOSTED:
-            find_provider(config)  # a slip of the pen is no reason to speak of egress
-        egress.check(config, rules)
+    clear(configs, rules)
     if not 0 < len(configs) <= MOST_SEATS:
         raise SetupError(f"A jury has 1 to {MOST_SEATS} seats, and this one has {len(configs)}.")
     jurors: dict[str, Juror] = {}

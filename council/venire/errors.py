@@ -20,6 +20,22 @@ class UnavailableError(SetupError):
     """A seat's server does not answer as it should."""
 
 
+class MissingKeyError(SetupError):
+    """A seat has no key that could be used."""
+
+
+class KeyRefusedError(UnavailableError):
+    """A seat's server does not take its key."""
+
+
+class NoSuchModelError(UnavailableError):
+    """A seat's server does not have its model."""
+
+
+class LocalModelError(SetupError):
+    """A model cannot be found or run on this machine."""
+
+
 class EgressError(SetupError):
     """A seat is outside, and `egress` does not allow it."""
 

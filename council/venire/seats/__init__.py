@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
-from typing import Protocol, Self
+from typing import Literal, Protocol, Self
 
 from venire.config import SeatConfig
 from venire.errors import SetupError, nearest
@@ -17,9 +17,12 @@ BUILT_IN = {
     "fleet": "venire.seats.fleet:FleetSeat",
     "compat": "venire.seats.compat:CompatSeat",
     "fake": "venire.seats.fake:FakeSeat",
+    "claude-cli": "venire.seats.claude_cli:ClaudeSeat",
+    **dict.fromkeys(("openai", "anthropic", "gemini", "openrouter", "ollama"), "venire.seats.hosted:hosted_seat"),
 }
 
 
+Enforced = Literal["none", "shape", "full"]  # of a schema: nothing; its fields, types and enums; or its bounds too
 LANE = ContextVar("lane", default=ALONE)
 
 
@@ -47,6 +50,8 @@ class SeatFacts:
     read_requests: int = 1  # the most times that one read sends its prompt
     read_tokens: int | None = None  # the room that a read needs, where the model may think before it answers
     overhead_tokens: int = 0  # the most that the provider adds to a prompt
+    leans: bool = True  # a read continues a reply that was begun for the model, so its lean is taken out
+    grammar: Enforced = "full"  # how much of a schema it is asked to enforce
 
 
 class Failure(Absence):

@@ -1,22 +1,24 @@
 """HTTP to a seat's server. Every failure is a typed absence, or before any work, a set-up error."""
 
 import asyncio
-import os
 import re
 import time
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Iterator, Mapping
+from contextlib import contextmanager
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, TypeVar
 
 import httpx
 
+from venire import egress
 from venire.config import SeatConfig
-from venire.errors import SetupError, UnavailableError, nearest
+from venire.errors import KeyRefusedError, NoSuchModelError, UnavailableError, nearest
 from venire.lanes import width
-from venire.seats import Failure
+from venire.seats import Failure, keys
 from venire_serving.contract import Absence, AbsenceKind
 
 TOO_LONG = re.compile(r"context (length|size|window)|maximum.{0,20}length|too long", re.IGNORECASE)
+CONNECT_SECONDS = 30  # dispatch keeps the deadline for the reply
 Result = TypeVar("Result")
 
 
@@ -31,7 +33,7 @@ async def or_absent(call: Awaitable[Result]) -> Result | Absence:
     except AbsentError as error:
         return error.absence
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        return Absence("invalid", f"the reply is not in the form that was asked for ({error!r})")
+        return Absence("invalid", f"the reply is not in the form that was asked for ({error!r})"[:300])
 
 
 def lost(error: BaseException) -> Failure:
@@ -40,10 +42,11 @@ def lost(error: BaseException) -> Failure:
     return Failure("outage", f"the server gave no reply ({name})", (0, 0) if name.startswith("Connect") else None)
 
 
-def rejected(status: int, text: str, headers: Mapping[str, str], key: str) -> Failure:
-    text = text.replace(key, "[key]") if key else text
+def rejected(status: int, text: str, headers: Mapping[str, str]) -> Failure:
     passing = status in (408, 429) or status >= 500
-    kind: AbsenceKind = "too_long" if status == 413 or TOO_LONG.search(text) else "outage" if passing else "error"
+    long = status == 413 or (status != 429 and TOO_LONG.search(text))
+    kind: AbsenceKind = "too_long" if long else "outage" if passing else "error"
+    text = "the key was refused" if status == 401 else text  # some servers show a part of it
     return Failure(kind, f"status {status}: {text[:300]}", retry_after=_seconds(headers.get("retry-after", "")))
 
 
@@ -55,28 +58,73 @@ def _seconds(retry_after: str) -> float | None:
     return date and max(mktime_tz(date) - time.time(), 0)
 
 
+def bearer(key: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+async def look_up(config: SeatConfig, url: str, headers: Mapping[str, str], *, named: bool = False) -> Any:
+    """A free request before any work. With `named`, the URL ends in the model's name."""
+    seat = f"The seat {config.id} at {egress.endpoint(config)}"
+    try:
+        async with httpx.AsyncClient(timeout=CONNECT_SECONDS, trust_env=egress.may_use_proxy(config)) as client:
+            response = await client.get(url, headers=headers)
+    except httpx.HTTPError as error:
+        raise UnavailableError(f"{seat} cannot be reached ({type(error).__name__}).") from None
+    if (status := response.status_code) in (401, 403) or (status == 400 and "API_KEY_INVALID" in response.text):
+        raise KeyRefusedError(f"{seat} answered {status}: its key is missing, wrong or expired.")
+    if status == 404 and named:
+        raise NoSuchModelError(f"{seat} has no such model; check the name, and that it has not been retired.")
+    if not response.is_success:
+        hint = "most such URLs end in /v1" if status == 404 else "redirects are not followed" if status < 400 else ""
+        raise UnavailableError(f"{seat} answered {status} when asked for its models{hint and '; '}{hint}.")
+    with as_listing(config):
+        return response.json()
+
+
+@contextmanager
+def as_listing(config: SeatConfig) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError):
+        seat = f"The seat {config.id} at {egress.endpoint(config)}"
+        raise UnavailableError(f"{seat} does not list its models as a server of its kind does.") from None
+
+
+def among(config: SeatConfig, models: Mapping[str, Any], name: str | None = None) -> dict[str, Any]:
+    """What a server lists of the seat's model."""
+    if (name := name or config.model) not in models:
+        hint = nearest(name, models) if models else "it has none."
+        raise NoSuchModelError(f"The seat {config.id} at {egress.endpoint(config)} has no such model; {hint}")
+    return dict(models[name])
+
+
+async def listed(config: SeatConfig, url: str, key: str, name: str | None = None) -> dict[str, Any]:
+    """The same, from a list in OpenAI's form."""
+    listing = await look_up(config, f"{url}/models", bearer(key))
+    with as_listing(config):
+        return among(config, {str(model["id"]): model for model in listing["data"]}, name)
+
+
 class Connection:
-    def __init__(self, config: SeatConfig, url: str, usual_key: str = "") -> None:
+    def __init__(self, config: SeatConfig, url: str, *usual_key: str) -> None:
         self._clients: list[httpx.AsyncClient] = []
-        self._config, self._url = config, url.rstrip("/")
-        self._key = os.environ.get(config.api_key_env or usual_key, "").strip()
-        if config.api_key_env and not self._key:
-            raise SetupError(f"The seat {config.id} needs its key in {config.api_key_env}, which is not set.")
+        self._config, self._url, self._usual_key = config, url.rstrip("/"), usual_key
 
     async def open(self) -> dict[str, Any]:
         """What the server lists of the seat's model."""
+        self._key = keys.find(self._config, *self._usual_key)
+        model = await listed(self._config, self._url, self._key)
         # With trust_env on, a proxy variable would carry an inside seat's prompts elsewhere.
         # A client for each lane: one pool's bookkeeping grows with the square of its connections.
-        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        trusted, waits = httpx.create_ssl_context(), httpx.Timeout(None, connect=30)  # dispatch keeps the deadline
+        trusted, waits = httpx.create_ssl_context(), httpx.Timeout(None, connect=CONNECT_SECONDS)
         self._clients = [
-            httpx.AsyncClient(headers=headers, timeout=waits, trust_env=False, verify=trusted)
+            httpx.AsyncClient(headers=bearer(self._key), timeout=waits, trust_env=False, verify=trusted)
             for _ in range(width(self._config))
         ]
         self._idle: asyncio.Queue[httpx.AsyncClient] = asyncio.Queue()
         for client in self._clients:
             self._idle.put_nowait(client)
-        return await self._listing()
+        return model
 
     async def close(self) -> None:
         for client in self._clients:
@@ -92,21 +140,4 @@ class Connection:
             self._idle.put_nowait(client)
         if response.is_success:
             return response.json()
-        raise AbsentError(rejected(response.status_code, response.text, response.headers, self._key))
-
-    async def _listing(self) -> dict[str, Any]:
-        seat = f"The seat {self._config.id} at {self._url}"
-        try:
-            response = await self._clients[0].get(f"{self._url}/models", timeout=30)
-            models = {str(model["id"]): model for model in response.raise_for_status().json()["data"]}
-        except httpx.HTTPStatusError as error:
-            status = error.response.status_code
-            hint = "check the key that api_key_env names" if status in (401, 403) else "most such URLs end in /v1"
-            raise UnavailableError(f"{seat} answered {status} when asked for its models; {hint}.") from error
-        except httpx.HTTPError as error:
-            raise UnavailableError(f"{seat} cannot be reached ({type(error).__name__}).") from error
-        except (ValueError, KeyError, TypeError) as error:
-            raise UnavailableError(f"{seat} does not list its models as an OpenAI-compatible server does.") from error
-        if self._config.model not in models:
-            raise UnavailableError(f"{seat} has no such model; {nearest(self._config.model, models)}")
-        return dict(models[self._config.model])
+        raise AbsentError(rejected(response.status_code, keys.hidden(self._key, response.text), response.headers))

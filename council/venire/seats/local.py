@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from venire.config import SeatConfig
-from venire.errors import SetupError
+from venire.errors import LocalModelError
 from venire.seats import LANE, SeatFacts
 from venire_serving import hub
-from venire_serving.contract import ModelError, Outcome, Read, Write, Written
+from venire_serving.contract import Engine, ModelError, Outcome, Read, Write, Written
 
 if TYPE_CHECKING:
     from venire_serving.tree.engine import TreeEngine
@@ -24,7 +24,7 @@ def as_setup_error() -> Iterator[None]:
     try:
         yield
     except ModelError as error:
-        raise SetupError(str(error)) from error
+        raise LocalModelError(str(error)) from error
 
 
 def pull(model: str, to: Path | None = None) -> Path:
@@ -34,7 +34,7 @@ def pull(model: str, to: Path | None = None) -> Path:
 
 
 class LocalSeat:
-    engine: "TreeEngine"
+    engine: Engine
 
     def __init__(self, config: SeatConfig) -> None:
         self._config = config
@@ -48,9 +48,9 @@ class LocalSeat:
             from venire_serving.tree.engine import TreeEngine
 
             chosen = precision.resolve(self._config.precision)
-            self.engine = _engines.get((checkpoint, chosen)) or await TreeEngine.load(checkpoint.folder, chosen)
-        _engines[checkpoint, chosen] = self.engine
-        return SeatFacts(checkpoint.revision, chosen, cost, context=self.engine.runner.context)
+            engine = _engines.get((checkpoint, chosen)) or await TreeEngine.load(checkpoint.folder, chosen)
+        self.engine = _engines[checkpoint, chosen] = engine
+        return SeatFacts(checkpoint.revision, chosen, cost, context=engine.runner.context)
 
     async def read(self, reads: Sequence[Read]) -> list[Outcome]:
         return await self.engine.read(reads, LANE.get())

@@ -1,11 +1,14 @@
 """Finds the options among the likeliest next tokens, for a seat whose tokenizer is out of reach."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from venire_serving.contract import Absence, Outcome, Reading
+from venire_serving.contract import Absence, Outcome, Reading, Writing
 from venire_serving.options import spellings
 
+TOP = 20  # log-probabilities asked for: the most that servers commonly give
+WORTH_FOLLOWING = 0.01  # a token that only may be an option matters if it has this probability
 TELLING = 3  # bytes; a shorter start, such as the "I" of "I cannot", does not yet mean "incorrect"
 
 
@@ -38,3 +41,19 @@ def reading_of(masses: Sequence[float], listed: Sequence[Token]) -> Outcome:
     unlisted = max(min(*probabilities, 1 - sum(probabilities), max(masses)), 1e-9) / 2
     filled = [mass or unlisted for mass in masses]
     return Reading([mass / sum(filled) for mass in filled], found.mass)
+
+
+def first_token_reading(writing: Writing, options: Sequence[str]) -> Reading | None:
+    """None unless the reply's first token was listed, and each likely one in its place settles the option."""
+    written = b"".join(bytes(token[0][0]) for token in writing.logprobs).strip()
+    if not writing.logprobs or not written.startswith(writing.text.strip().encode(errors="replace")):
+        return None  # the tokens are those of its thinking
+    listed, masses = [Token(bytes(data), math.exp(log)) for data, log in writing.logprobs[0][1:]], [0.0] * len(options)
+    for token in listed:
+        owners, certain = token.owners("", options)
+        if certain:
+            masses[owners[0]] += token.probability
+        elif owners and token.probability >= WORTH_FOLLOWING:
+            return None
+    reading = reading_of(masses, listed)
+    return reading if isinstance(reading, Reading) and reading.mass > 0.5 else None

@@ -1,0 +1,47 @@
+"""What the seats that take one request at a time have in common."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+
+import orjson
+
+from venire.seats import Failure
+from venire.seats.connection import or_absent
+from venire_serving.contract import Absence, Outcome, Read, Reading, Write, Writing, Written
+
+ANSWER_TOKENS = 64  # for an option, and the JSON round it
+
+
+class SingleSeat(ABC):
+    async def read(self, reads: Sequence[Read]) -> list[Outcome]:
+        return list(await asyncio.gather(*(or_absent(self._read(read)) for read in reads)))
+
+    async def write(self, writes: Sequence[Write]) -> list[Written]:
+        return list(await asyncio.gather(*(or_absent(self._write(write)) for write in writes)))
+
+    @abstractmethod
+    async def _read(self, read: Read) -> Outcome: ...
+
+    @abstractmethod
+    async def _write(self, write: Write) -> Writing: ...
+
+
+def vote_in(writing: Writing, read: Read) -> Outcome:
+    """The hard vote of a model that was asked for an option in so many words."""
+    text, used = writing.text.strip(), (writing.tokens_in, writing.tokens_out)
+    if writing.ending == "length":
+        return billed(Absence("truncated", f"the reply reached {read.max_tokens} tokens before it ended"), *used)
+    with suppress(ValueError, TypeError, KeyError):
+        text = str(orjson.loads(text.removeprefix("```json").strip("`"))["answer"])
+    words = read.opening.rpartition("\n")[2].split()  # the reply may repeat the last of them, as in "Option A"
+    repeats = (" ".join(words[at:]) for at in range(len(words) + 1))
+    votes = [Reading.named(text.removeprefix(repeat), read.options) for repeat in repeats][::-1]
+    return billed(next((vote for vote in votes if isinstance(vote, Reading)), votes[0]), *used)
+
+
+def billed(outcome: Outcome, tokens_in: int, tokens_out: int) -> Outcome:
+    if isinstance(outcome, Reading):
+        return outcome._replace(tokens_in=tokens_in, tokens_out=tokens_out)
+    return Failure(*outcome, used=(tokens_in, tokens_out) if tokens_in else None)
