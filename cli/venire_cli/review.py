@@ -33,6 +33,7 @@ def review(
     seat: flags.Seats = None,
     chair: Annotated[str | None, Option(metavar="ID", help="The chair, as provider:model.")] = None,
     seed: Annotated[int | None, Option(help="Fixes local seats' sampling [random].")] = None,
+    budget: Annotated[float | None, Option(metavar="USD", help="The most that this run may spend.")] = None,
     config: flags.Config = None,
     fleet: flags.Fleet = None,
     precision: flags.Precision = None,
@@ -48,7 +49,7 @@ def review(
 
     council = Council(seat or (), chair, config=flags.council(config, fleet), precision=precision)
     pinned = snapshot.take(repo, rev, path or (), base)
-    council.hearing(protocol=CodeReview(pinned, None))  # a fault in the set-up should show before the tests run
+    council.hearing(protocol=CodeReview(pinned, None), budget=budget)  # a faulty set-up shows before the tests run
     if output:
         reports.check_destination(output)
     if sarif:
@@ -56,7 +57,7 @@ def review(
     say(f"Commit {pinned.commit[:12]}. Files: {len(pinned.files):,} to review, {len(pinned.skipped):,} skipped.")
     if tests := test_cmd and testing.run_tests(pinned, test_cmd, test_timeout):
         say(f"The tests {tests.outcome}.")
-    run = blocking.wait(hear(council, pinned, tests or None, focus, seed, rounds.Live()))
+    run = blocking.wait(hear(council, pinned, tests or None, focus, seed=seed, watch=rounds.Live(), budget=budget))
     report, passed = reports.write(run, output), run.passes(None if fail_on == "none" else fail_on)
     if sarif:
         sarif_log.write(run, sarif)

@@ -7,6 +7,9 @@ from venire.config import CouncilConfig, SeatConfig
 from venire.council import Council
 from venire.docket import DocketSummary
 from venire.errors import BudgetError, EgressError, InputError, SetupError, VenireError
+from venire.evaluation.evaluate import aevaluate, evaluate
+from venire.evaluation.probe import Probe, aprobe, probe
+from venire.evaluation.results import Evaluation
 from venire.jury.job import Progress
 from venire.jury.jury import Jury
 from venire.jury.recount import recount
@@ -37,11 +40,13 @@ __all__ = [
     "Deliberation",
     "DocketSummary",
     "EgressError",
+    "Evaluation",
     "Event",
     "InputError",
     "Jury",
     "Labelling",
     "Leaderboard",
+    "Probe",
     "Progress",
     "Read",
     "Reading",
@@ -57,9 +62,13 @@ __all__ = [
     "Write",
     "Writing",
     "acalibrate",
+    "aevaluate",
+    "aprobe",
     "areview",
     "calibrate",
+    "evaluate",
     "leaderboard",
+    "probe",
     "recount",
     "replay",
     "report",

@@ -23,9 +23,9 @@ def one(seats, **settings):
 def test_the_public_names():
     assert " ".join(venire.__all__) == (
         "Absence BudgetError Calibration Contest Convening Council CouncilConfig Debate Deliberation DocketSummary "
-        "EgressError Event InputError Jury Labelling Leaderboard Progress Read Reading Review Sampling Seat "
-        "SeatConfig SeatFacts SetupError Summary VenireError Verdict Write Writing acalibrate areview calibrate "
-        "leaderboard recount replay report review"
+        "EgressError Evaluation Event InputError Jury Labelling Leaderboard Probe Progress Read Reading Review "
+        "Sampling Seat SeatConfig SeatFacts SetupError Summary VenireError Verdict Write Writing acalibrate "
+        "aevaluate aprobe areview calibrate evaluate leaderboard probe recount replay report review"
     )
 
 

@@ -6,11 +6,10 @@ import pytest
 import venire
 from tests.council.planted import commit, git
 from tests.server import prompt_of
-from venire import reports
+from venire import reports, review
 from venire.ledger import reading
 from venire.papers.review import inspection
 from venire.reviewing import sarif
-from venire.reviewing.review import review
 from venire_serving import schema
 
 NAMES, CHAIR = ["alpha-7b", "bravo-7b", "charlie-7b"], "delta-70b"
@@ -192,7 +191,7 @@ def test_each_member_gets_pieces_that_fit_and_one_too_long_is_halved(tmp_path, s
 
 
 def test_a_grammar_admits_only_a_whole_line_under_its_own_number():
-    bound = schema.reduce(inspection({3: 'say("\\t")', 8: "return 1"}).grammar_schema())
+    bound = schema.reduce(inspection(dict.fromkeys(range(300), "return 1") | {3: 'say("\\t")'}).grammar_schema())
     given = [('say("\\t")', 3), ("return 1", 3), ("return 2", 8)]
     admitted = [not schema.violation(bound, {"findings": [report(*one, "This code fails.")]}) for one in given]
     assert admitted == [True, False, False]

@@ -80,10 +80,11 @@ def test_what_is_no_text_is_skipped_by_name_and_windows_text_is_read(repo, tmp_p
     (tmp_path / "beside.txt").write_text("private words")
     (repo / "link.py").symlink_to(tmp_path / "beside.txt")
     odd = {"a.png": b"\x89PNG\0", "a.min.js": "x" * 3000, os.fsdecode(b"\xff.py"): "x = 1", "big.txt": "x\n" * 600_000}
-    commit(repo, {**odd, "é [1].py": b"\xef\xbb\xbfone\r\ntwo\x0cthree\r\n"})
+    commit(repo, {**odd, "é [1].py": b"\xef\xbb\xbfone\r\ntwo\x0cthree\r\ncaf\xe9"})
     pinned = take(repo)
     assert pinned.skipped.keys() == {"link.py", "a.png", "a.min.js", "\\udcff.py", "big.txt"}
-    assert pinned.files["é [1].py"].numbered == {1: "one", 2: "two\x0cthree"}
+    assert pinned.files["é [1].py"].numbered == {1: "one", 2: "two\x0cthree", 3: "caf\ufffd"}
+    assert pinned.files["a.min.js"].numbered == {1: "x" * 2000}
     assert "private" not in repr(pinned)
 
 

@@ -47,8 +47,7 @@ class Summary(Answer):
 
 def inspection(lines: Mapping[int, str]) -> type[Inspection]:
     """A grammar lets only these lines be quoted, each under its own number; with none, it leaves the quote free."""
-    free = Span.grammar_schema()
-    bound = [Span.fixing(quote=text, first_line=number, last_line=number) for number, text in lines.items()]
+    bound = [{"quote": text, "first_line": number, "last_line": number} for number, text in lines.items()]
     report = {key: value for key, value in Report.grammar_schema().items() if key != "$defs"}
-    report["properties"]["span"] = {"anyOf": bound} if bound else free
+    report["properties"]["span"] = {"enum": bound} if bound else Span.grammar_schema()
     return create_model("Inspection", __base__=Inspection, findings=none_or_some(Report, report, MOST_FINDINGS))

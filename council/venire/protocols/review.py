@@ -1,12 +1,13 @@
 """The review protocol: members inspect a snapshot, check each other's findings, and the chair sums up."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Iterator
 
 from venire import blocking
 from venire.ledger.review import Check, Defect, Dropped, Finding, TestRun
 from venire.papers import review as papers
+from venire.papers.parsing import Paper
 from venire.prompts.review import ReviewPrompts
 from venire.protocols.panel import ARBITER
 from venire.protocols.protocol import Protocol
@@ -14,7 +15,7 @@ from venire.protocols.session import Session, each
 from venire.protocols.shield import suspicious
 from venire.reviewing import findings, pieces
 from venire.reviewing.snapshot import Excerpt, Snapshot
-from venire_serving.contract import Absence
+from venire_serving.contract import Absence, Message
 
 AT_ONCE = 16  # calls to one seat
 MOST_SUMMED = 12  # findings, so that they fit a small chair's context
@@ -28,10 +29,15 @@ class CodeReview(Protocol):
     def __init__(self, snapshot: Snapshot, tests: TestRun | None) -> None:
         self._snapshot, self._tests = snapshot, tests
 
+    def first_call(self, session: Session, seat: int) -> tuple[type[Paper], list[Message]]:
+        for piece in _pieces(session, seat, self._snapshot):
+            return _inspection(session, seat, piece)
+        return super().first_call(session, seat)
+
     async def rounds(self, session: Session) -> AsyncIterator[None]:
         files, work = self._snapshot.files, _Work(session, self._snapshot)
         self._pin(session)
-        await each(session.panel.students, work.inspect)
+        await each(session.funds.cheapest_first, work.inspect)
         found = findings.merge(work.reports)
         unread = findings.unread(files.values(), (piece for some in work.inspected.values() for piece in some))
         merged = {"findings": [one.model_dump() for one in found], "unread": [one.model_dump() for one in unread]}
@@ -40,6 +46,8 @@ class CodeReview(Protocol):
             return
         yield
         await blocking.together(map(work.settle, found))
+        if not session.quorate(2, len(session.panel.students) - len(work.silent), 0):
+            return
         yield
         await work.sum_up([one for one in found if one.status == "verified"])
 
@@ -58,21 +66,24 @@ class CodeReview(Protocol):
 
 class _Work:
     def __init__(self, session: Session, snapshot: Snapshot) -> None:
-        self._session, self._files, self._prompts = session, snapshot.files, session.prompts(ReviewPrompts)
+        self._session, self._snapshot, self._prompts = session, snapshot, session.prompts(ReviewPrompts)
         self._room = {seat: asyncio.Semaphore(AT_ONCE) for seat in session.panel.seats}
+        self._answered = Counter[int]()
         self.reports: list[tuple[int, Defect]] = []
         self.inspected: dict[int, list[Excerpt]] = defaultdict(list)
 
+    @property
+    def silent(self) -> set[int]:
+        """The members that were asked to check a finding, and checked none."""
+        return {seat for seat, answered in self._answered.items() if seat != ARBITER and not answered}
+
     async def inspect(self, seat: int) -> None:
-        context = self._session.juror(seat).context
-        cut = (piece for file in self._files.values() for piece in pieces.split(file, context))
-        await blocking.together(self._inspect(seat, piece) for piece in cut)
+        await blocking.together(self._inspect(seat, piece) for piece in _pieces(self._session, seat, self._snapshot))
 
     async def _inspect(self, seat: int, piece: Excerpt) -> None:
         session, place = self._session, findings.place(piece)
         async with self._room[seat]:
-            messages = self._prompts.inspection(session.lens(seat), piece)
-            paper = await session.attempt(1, seat, self._paper(seat, piece), messages, place.where)
+            paper = await session.attempt(1, seat, *_inspection(session, seat, piece), place.where)
         if not isinstance(paper, Absence):
             self._take(seat, piece, paper)
         elif paper.kind in ("too_long", "truncated") and (halves := pieces.halves(piece)):
@@ -80,12 +91,6 @@ class _Work:
         else:
             session.absent(1, seat, paper._replace(detail=f"at {place.where}, {paper.detail}"))
             session.record("piece_missed", 1, seat, place.model_dump())
-
-    def _paper(self, seat: int, piece: Excerpt) -> type[papers.Inspection]:
-        config = self._session.juror(seat).config
-        bound = config.provider in OWN_GRAMMAR or config.constrain == "grammar"
-        lines = piece.numbered if bound and config.constrain != "prompt" else {}
-        return papers.inspection({n: text.strip() for n, text in lines.items() if findings.quotable(text)})
 
     def _take(self, seat: int, piece: Excerpt, paper: papers.Inspection) -> None:
         kept, dropped = [], []
@@ -110,9 +115,10 @@ class _Work:
     async def _check(self, seat: int, finding: Finding) -> None:
         session = self._session
         async with self._room[seat]:
-            code = pieces.around(self._files[finding.path], finding.first_line, finding.last_line)
+            code = pieces.around(self._snapshot.files[finding.path], finding.first_line, finding.last_line)
             messages = self._prompts.cross_review(session.lens(seat), code, finding, session.blinding.marker(seat, 2))
             paper = await session.fill(2, seat, papers.CrossReview, messages, finding.n)
+        self._answered[seat] += paper is not None
         if paper:
             check = Check(seat=None if seat == ARBITER else seat, confirms=paper.confirms, reason=paper.reason)
             finding.checks.append(check)
@@ -126,9 +132,22 @@ class _Work:
                 item = {"source": f"Member {check.seat}", "kind": f"against finding {finding.n}"}
                 session.dissent(3, {**item, "substance": check.reason}, check.seat or ARBITER)
         if not verified:
-            answer = "No finding was verified." if self._files else "There is no text to review in this change."
+            answer = (
+                "No finding was verified." if self._snapshot.files else "There is no text to review in this change."
+            )
             session.ledger.add("verdict_delivered", 3, "system", {"verdict": {"final_answer": answer}})
             return
         present, marker = (len(self.inspected), len(session.panel.students)), session.blinding.marker(ARBITER, 3)
         messages = self._prompts.summary(session.lens(ARBITER), verified[:MOST_SUMMED], len(verified), present, marker)
         await session.conclude(3, papers.Summary, messages)
+
+
+def _pieces(session: Session, seat: int, snapshot: Snapshot) -> Iterator[Excerpt]:
+    return (piece for file in snapshot.files.values() for piece in pieces.split(file, session.juror(seat).context))
+
+
+def _inspection(session: Session, seat: int, piece: Excerpt) -> tuple[type[papers.Inspection], list[Message]]:
+    config = session.juror(seat).config
+    bound = config.constrain == "grammar" or (config.provider in OWN_GRAMMAR and config.constrain == "schema")
+    lines = {number: text.strip() for number, text in piece.numbered.items() if bound and findings.quotable(text)}
+    return papers.inspection(lines), session.prompts(ReviewPrompts).inspection(session.lens(seat), piece)

@@ -21,7 +21,7 @@ class ReviewPhrases(Phrases):
             ),
             f"Absences: a member missed {count(len(run.missed), 'piece')} of the code.": run.missed,
             f"Tests: they {run.tests and run.tests.outcome}.": run.tests and run.tests.status != 0,
-            f"Not reviewed: {count(len(skipped), 'file')} in scope could not be shown.": skipped,
+            f"Not reviewed: {count(len(skipped), 'file')} in scope could not be shown, or not whole.": skipped,
             f"Full lists: {count(len(run.full), 'inspection')} reached the limit, so there may be more.": run.full,
         }
         return [*super().labels(), *(label for label, holds in found.items() if holds)]

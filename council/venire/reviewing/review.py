@@ -7,6 +7,7 @@ from typing import TypedDict, Unpack, cast
 from venire import blocking
 from venire.config import listed
 from venire.council import Council
+from venire.council import Options as HearingOptions
 from venire.ledger.review import Review, TestRun
 from venire.ledger.writing import Watcher
 from venire.prompts import review as prompts
@@ -21,6 +22,7 @@ class Options(TypedDict, total=False):
     council: Council | None
     seed: int | None
     watch: Watcher | None
+    budget: float | None
 
 
 def review(repo: Path | str = ".", rev: str = "HEAD", **options: Unpack[Options]) -> Review:
@@ -31,15 +33,17 @@ def review(repo: Path | str = ".", rev: str = "HEAD", **options: Unpack[Options]
 async def areview(
     repo: Path | str = ".", rev: str = "HEAD", *, paths: Sequence[str] = (), base: str | None = None,
     focus: str | None = None, council: Council | None = None, seed: int | None = None, watch: Watcher | None = None,
+    budget: float | None = None,
 ) -> Review:  # fmt: skip
-    council = council or Council()
-    return await hear(council, take(repo, rev, listed(paths), base), None, focus, seed, watch)
+    council, snapshot = council or Council(), take(repo, rev, listed(paths), base)
+    return await hear(council, snapshot, None, focus, seed=seed, watch=watch, budget=budget)
 
 
 async def hear(
-    council: Council, snapshot: Snapshot, tests: TestRun | None, focus: str | None, seed: int | None,
-    watch: Watcher | None,
-) -> Review:  # fmt: skip
-    question, context = prompts.task(snapshot.commit, snapshot.base, focus), [prompts.tested(tests)] if tests else []
-    protocol = CodeReview(snapshot, tests)
-    return cast(Review, await council.aask(question, protocol=protocol, context=dict(context), seed=seed, watch=watch))
+    council: Council, snapshot: Snapshot, tests: TestRun | None, focus: str | None, **options: Unpack[HearingOptions]
+) -> Review:
+    options["protocol"], options["context"] = (
+        CodeReview(snapshot, tests),
+        dict([prompts.tested(tests)] if tests else []),
+    )
+    return cast(Review, await council.aask(prompts.task(snapshot.commit, snapshot.base, focus), **options))

@@ -38,7 +38,7 @@ class Snapshot(NamedTuple):
     commit: str
     base: str | None  # where the diff starts, if only a diff is reviewed
     files: dict[str, Excerpt]
-    skipped: dict[str, str]  # paths in scope that no member is shown, and why
+    skipped: dict[str, str]  # paths in scope that no member is shown, or not whole, and why
 
 
 def take(repo: Path | str, rev: str = "HEAD", paths: Sequence[str] = (), base: str | None = None) -> Snapshot:
@@ -51,12 +51,15 @@ def take(repo: Path | str, rev: str = "HEAD", paths: Sequence[str] = (), base: s
     skipped = {_printable(path): why for path in scope if (why := _no_file(entries.get(path)))}
     files, characters = dict[str, Excerpt](), 0
     for entry, content in repository.contents(entries[path] for path in scope if _printable(path) not in skipped):
-        if isinstance(texts := _texts(content), str):
-            skipped[entry.path] = texts
+        if b"\0" in content or not content.strip():
+            skipped[entry.path] = "binary, or UTF-16" if content.strip() else "empty"
             continue
-        old = before[entry.path]
-        lines = [Line(number, text, " " if fork is None else "+") for number, text in enumerate(texts, 1)]
-        files[entry.path] = Excerpt(entry.path, _changes(texts, repository.hunks(old, entry.blob)) if old else lines)
+        old, texts = before[entry.path], _texts(content)
+        whole = [Line(number, text, " " if fork is None else "+") for number, text in enumerate(texts, 1)]
+        lines = _changes(texts, repository.hunks(old, entry.blob)) if old else whole
+        if any(len(line.text) > LONGEST_LINE for line in lines):
+            skipped[entry.path] = f"whatever lies past {LONGEST_LINE:,} characters of a line"
+        files[entry.path] = Excerpt(entry.path, [line._replace(text=line.text[:LONGEST_LINE]) for line in lines])
         characters += sum(len(line.text) + 1 for line in files[entry.path].lines)
         if len(files) > MOST_FILES or characters > MOST_CHARACTERS:
             limits = f"{MOST_FILES:,} files and {MOST_CHARACTERS:,} characters"
@@ -93,16 +96,10 @@ def _no_file(entry: Entry | None) -> str | None:
     return {LINK: "a link", SUBMODULE: "a submodule"}.get(entry.mode, large)
 
 
-def _texts(content: bytes) -> list[str] | str:
-    """The file's lines as git counts them, or why it has none."""
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return "not UTF-8 text"
-    lines = [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
-    if "\0" in text or not text.strip():
-        return "not UTF-8 text" if text.strip() else "empty"
-    return f"a line is longer than {LONGEST_LINE:,} characters" if max(map(len, lines)) > LONGEST_LINE else lines
+def _texts(content: bytes) -> list[str]:
+    """The file's lines as git counts them. A stray byte or a long line does not keep the rest from review."""
+    text = content.decode("utf-8-sig", errors="replace")
+    return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
 
 
 def _changes(texts: list[str], hunks: list[Hunk]) -> list[Line]:
@@ -111,6 +108,6 @@ def _changes(texts: list[str], hunks: list[Hunk]) -> list[Line]:
     for first, added, gone in hunks:
         for number in range(max(1, first - AROUND), min(len(texts) + 1, first + added + AROUND)):
             marks[number] = "+" if first <= number < first + added else marks.get(number, " ")
-        removed[first] += [Line(first, text[:LONGEST_LINE], "-") for text in gone]
+        removed[first] += [Line(first, text, "-") for text in gone]
     kept = {number: [Line(number, texts[number - 1], mark)] for number, mark in marks.items()}
     return [line for number in sorted({*kept, *removed}) for line in (*removed[number], *kept.get(number, ()))]
