@@ -121,9 +121,6 @@ class SeatConfig(Strict):
     def at(self, precision: Precision | None) -> "SeatConfig":
         return parse(SeatConfig, {**dict(self), "precision": precision}, self.id) if precision else self
 
-    def price(self, tokens_in: int, tokens_out: int) -> float:
-        return (tokens_in * (self.usd_per_m_input or 0) + tokens_out * (self.usd_per_m_output or 0)) / 1e6
-
     @property
     def prices(self) -> tuple[float, float] | None:
         per_m_input, per_m_output = self.usd_per_m_input, self.usd_per_m_output

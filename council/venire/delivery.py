@@ -5,17 +5,19 @@ import math
 import random
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from venire.account import Account, Sent
 from venire.blocking import together
 from venire.budget import Request, Tariff, dollars
+from venire.lanes import Lanes
 from venire.seats import Failure
 from venire_serving.contract import Absence, Reading, Writing
 
 LONGER, LONGEST_WAIT = 1.5, 900  # after a timeout the deadline grows by this much, up to this many seconds
+SHORTEST_PAUSE = 0.1
 Result = TypeVar("Result", Reading, Writing)
 
 
@@ -25,7 +27,7 @@ class Delivery(Generic[Request, Result]):
 
     call: Callable[[Sequence[Request]], Awaitable[list[Result | Absence]]]
     tariff: Tariff
-    lane: AbstractAsyncContextManager[Any]
+    lanes: Lanes
     account: Account
     blank: Sent  # names the seat
     timeout_s: float | None
@@ -45,14 +47,13 @@ class Delivery(Generic[Request, Result]):
         deadline = time.monotonic() + (timeout or LONGEST_WAIT)
         while again := {at: o for at, o in enumerate(outcomes) if isinstance(o, Absence) and _may_pass(o, timeout)}:
             asked = [o.retry_after for o in again.values() if isinstance(o, Failure) and o.retry_after is not None]
-            pause = (
-                max(asked) + random.uniform(0.1, 0.5) if asked else next(pauses, math.inf) * random.uniform(0.5, 1.5)
-            )
-            if pause == math.inf or (asked and time.monotonic() + pause > deadline):
+            if asked and time.monotonic() + max(asked) <= deadline:
+                self.lanes.close_for(pause := max(*asked, SHORTEST_PAUSE))
+            elif asked or (pause := next(pauses, math.inf) * random.uniform(0.5, 1.5)) == math.inf:
                 break
             if timeout and any(absence.kind == "timeout" for absence in again.values()):
                 timeout = min(timeout * LONGER, LONGEST_WAIT)
-            await asyncio.sleep(pause)
+            await asyncio.sleep(pause + (random.uniform(0, 0.3) if asked else 0))
             for at, outcome in zip(again, await self._paid([requests[at] for at in again], timeout), strict=True):
                 outcomes[at] = outcome
         return outcomes
@@ -60,14 +61,17 @@ class Delivery(Generic[Request, Result]):
     async def _paid(self, requests: Sequence[Request], timeout: float | None) -> list[Result | Absence]:
         purse = self.account.purse
         if purse.max_usd is None or not self.tariff.price(1, 1):
-            async with self.lane:
+            async with self._lane():
                 return await self._send(requests, timeout)
         worst, outcomes = list(map(self.tariff.worst, requests)), list[Result | Absence]()
         while (done := len(outcomes)) < len(requests):
-            async with self.lane, purse.reserving(math.fsum(worst[done:])) as usd:
+            async with self._lane(), purse.reserving(math.fsum(worst[done:])) as usd:
                 covered = self._covered(requests[done:], worst[done:], usd)
                 outcomes += await self._send(covered, timeout) if covered else [self._no_money(requests[done], usd)]
         return outcomes
+
+    def _lane(self) -> AbstractAsyncContextManager[None]:
+        return nullcontext() if self.tariff.facts.batched else self.lanes
 
     def _covered(self, requests: Sequence[Request], worst: list[float], usd: float) -> Sequence[Request]:
         """The first requests that `usd` covers whole, or failing that, the first with less room."""

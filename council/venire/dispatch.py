@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NamedTuple, TypeVar, cast
 
 from venire import egress, lanes
@@ -61,7 +61,7 @@ class Juror:
         self._beside = beside
         self._users = self._silent_calls = 0
         self._opening: asyncio.Future[SeatFacts]
-        self._lanes: asyncio.Semaphore
+        self._lanes: lanes.Lanes
 
     @property
     def cost(self) -> float:
@@ -185,10 +185,8 @@ class Juror:
         account = account or Account()
         self.admit(account.purse)
         blank = Sent(self.name, self.endpoint, self.outside, cost=None if self.unpriced else 0)
-        remote = self.config.url or not self.facts.batched  # work in this process may queue for long, and ends
-        timeout = policy.timeout_s or (self.config.timeout_s if remote else None)
-        lane = nullcontext() if self.facts.batched else self._lanes
-        return Delivery(call, self.tariff, lane, account, blank, timeout, RETRY_SECONDS)
+        timeout = policy.timeout_s or (self.config.timeout_s if self.facts.remote or not self.facts.batched else None)
+        return Delivery(call, self.tariff, self._lanes, account, blank, timeout, RETRY_SECONDS)
 
     def give_up_if_gone(self, outcomes: Sequence[object]) -> None:
         gone = ("outage", "timeout", "error") if self.outside else ("outage", "timeout")  # as when credit runs out

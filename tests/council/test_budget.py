@@ -122,6 +122,18 @@ def test_waiting_for_a_lane_is_no_timeout(host):
     assert len(Sat(host.member(concurrency=1, timeout_s=0.7)).read(*["good"] * 8)) == len(host.calls) == 8
 
 
+def test_when_one_call_is_told_to_wait_those_behind_it_wait_too(host):
+    times = []
+
+    def reply(call):
+        times.append(time.monotonic())
+        return (*host.error(429), {"Retry-After": "0.3"}) if len(times) == 1 else usual(call)
+
+    host.reply = reply
+    assert [one.probabilities for one in Sat(host.member(concurrency=1)).read("good", "good")] == [[1, 0]] * 2
+    assert times[1] - times[0] >= 0.3
+
+
 def test_retry_after_may_be_a_date(server):
     server.reply = lambda body: (503, {}, {"Retry-After": formatdate(time.time() + 7200, usegmt=True)})
     assert Sat(server.seat).read("good")[0].kind == "outage" and len(server.requests) == 1

@@ -47,6 +47,7 @@ class SeatFacts:
     context: int | None = None  # tokens
     prices: tuple[float, float] | None = None  # US dollars for a million tokens in and out, if the provider lists them
     batched: bool = True  # if not, it is given one request a call, and its thinking counts toward `max_tokens`
+    remote: bool = False  # a batched seat in another process; work in this one may queue for long, but it ends
     read_requests: int = 1  # the most times that one read sends its prompt
     read_tokens: int | None = None  # the room that a read needs, where the model may think before it answers
     overhead_tokens: int = 0  # the most that the provider adds to a prompt
@@ -57,8 +58,8 @@ class SeatFacts:
 class Failure(Absence):
     """An absence with its bill: the tokens in and out, or None if they are unknown."""
 
-    used: tuple[int, int] | None
-    retry_after: float | None
+    used: tuple[int, int] | None = None
+    retry_after: float | None = None
 
     def __new__(
         cls, kind: AbsenceKind, detail: str, used: tuple[int, int] | None = (0, 0), retry_after: float | None = None

@@ -50,9 +50,9 @@ class CompatSeat(SingleSeat):
         try:
             choice, usage = await self._complete(write.messages, {**fields, "max_tokens": sampling.max_tokens})
         except AbsentError as error:
-            if error.absence.kind != "too_long" or self._paid:
+            if error.absence.kind != "too_long":
                 raise
-            choice, usage = await self._complete(write.messages, fields)  # the server then gives what room it has
+            choice, usage = await self._complete(write.messages, fields)  # it then gives what room it has: less
         return Writing(
             str(choice["message"]["content"] or ""), "length" if choice.get("finish_reason") == "length" else "stop",
             *usage, time.perf_counter() - started,

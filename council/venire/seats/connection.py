@@ -44,7 +44,7 @@ def lost(error: BaseException) -> Failure:
 
 def rejected(status: int, text: str, headers: Mapping[str, str]) -> Failure:
     passing = status in (408, 429) or status >= 500
-    long = status == 413 or (status != 429 and TOO_LONG.search(text))
+    long = status == 413 or (status in (400, 422, 500) and TOO_LONG.search(text))
     kind: AbsenceKind = "too_long" if long else "outage" if passing else "error"
     text = "the key was refused" if status == 401 else text  # some servers show a part of it
     return Failure(kind, f"status {status}: {text[:300]}", retry_after=_seconds(headers.get("retry-after", "")))

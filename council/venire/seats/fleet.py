@@ -37,7 +37,7 @@ class FleetSeat:
         listed = self._link.listing(self._model) if self._link else await self._connection.open()
         return SeatFacts(
             listed.get("revision"), listed.get("precision"), listed.get("billions"), listed.get("replicas", 1),
-            listed.get("context"),
+            listed.get("context"), remote=not self._link,
         )  # fmt: skip
 
     async def read(self, reads: Sequence[Read]) -> list[Outcome]:

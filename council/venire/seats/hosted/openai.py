@@ -1,5 +1,7 @@
 """OpenAI, by its Chat Completions API."""
 
+from dataclasses import replace
+
 import httpx2
 from openai import AsyncOpenAI
 from pydantic_ai.models import Model
@@ -25,6 +27,10 @@ class ProviderSeat(HostedSeat):
     def connect(self, http: httpx2.AsyncClient) -> Model:
         sdk = AsyncOpenAI(base_url=self.url, api_key=self.key, http_client=http, max_retries=0)
         return OpenAIChatModel(self.config.model, provider=OpenAIProvider(openai_client=sdk))
+
+    async def open(self) -> SeatFacts:
+        """OpenAI lists no context length, so it is the one that the library knows."""
+        return replace(await super().open(), context=self._model.context_window)
 
 
 def borrowed_sdk(url: str, key: str, http: httpx2.AsyncClient) -> AsyncOpenAI:

@@ -71,8 +71,8 @@ class HostedSeat(SingleSeat):
 
     def _check_saved_url(self) -> None:
         """A key that is meant for a gateway must not go to the provider, and a stray file must not redirect a seat."""
-        name = egress.URL_VARIABLES.get(self.config.provider, "")
-        if not self.config.url and (saved := keys.saved().get(name)) and saved.rstrip("/") != self.url:
+        name = None if self.config.url else egress.URL_VARIABLES.get(self.config.provider)
+        if name and (saved := keys.saved().get(name)) and saved.rstrip("/") != self.url:
             raise SetupError(f"{keys.FILE} is read for keys alone; give its {name} as the url of {self.config.id}.")
 
     async def _read(self, read: Read) -> Outcome:
