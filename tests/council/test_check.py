@@ -52,7 +52,7 @@ def test_a_seat_that_judges_by_content_has_no_bias(check, server):
 def test_every_provider_is_tried_and_billed(check, host):
     host.reply = lambda call: Said(reply_of(700)) if "colours" in call.prompt else usual(call)
     result = check([host.member(usd_per_m_input=1, usd_per_m_output=10)], "--json")
-    context = {"openai": 1_047_576, "anthropic": 200_000, "gemini": 1 << 20, "openrouter": 131_072, "ollama": 4096}
+    context = {"openai": 10**6, "anthropic": 200_000, "gemini": 1 << 20, "openrouter": 131_072, "ollama": 4096}
     grammar = "shape" if host.provider == "anthropic" else "full"
     assert found(result, "model", "context", "grammar", "position_bias") == [
         [True, context[host.provider], grammar, 0.5]
