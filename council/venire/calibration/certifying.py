@@ -73,7 +73,8 @@ class Test:
     def _forecast(self, outcome: Outcome) -> tuple[float, float]:
         """Coverage and error on the fitted rows. Their few errors are smoothed by the cascade's own odds."""
         counted = self._counted(outcome) & self._trial.fitted
-        errors = ((outcome.answer != self._gold) + 1 - outcome.confidence)[counted] / 2
+        odds = self._trial.shares[-1, np.arange(len(counted)), outcome.answer]
+        errors = ((outcome.answer != self._gold) + 1 - odds)[counted] / 2
         return counted.sum() / self._trial.fitted.sum(), errors.mean() if len(errors) else 1
 
     def _power(self, coverage: float, error: float) -> float:

@@ -11,7 +11,7 @@ from venire.calibration.calibration import Findings, Terms
 from venire.calibration.cascade import Cascade, Certificate, Flags, Step, evidence_of, percent, stopping
 from venire.calibration.certifying import Bound, Test
 from venire.calibration.findings import findings_of
-from venire.calibration.sample import Sample
+from venire.calibration.sample import CERTIFYING, Sample
 from venire.calibration.thresholds import Trial
 from venire.calibration.weights import Fit
 from venire.errors import InputError
@@ -111,7 +111,7 @@ class Study:
         ]
         later = [self._seats[order[len(step.weights) - 1]].escalation_only for step in self._steps]
         caps = np.where(np.diff([*later, later[-1]]), self._cap, 1.0)
-        return Trial(np.array(self._shares), np.array(heard), self._fitted, caps)
+        return Trial(np.array(self._shares), np.array(heard), self._fitted, caps, len(order))
 
     def _cascade(self) -> Cascade:
         """All but its steps."""
@@ -141,10 +141,10 @@ class Study:
         if self._sample.skew:
             obstacle = f"{self._sample.skew}, so they are no random sample; draw one with `venire label`"
         elif estimate:
-            needed = have + 2 * max(estimate - rows, math.ceil(rows / 4))
+            needed = math.ceil(have + max(estimate - rows, rows / 4) / CERTIFYING)
             obstacle = f"it takes about {needed:,} labels, and there are {have:,}"
         elif rows < fewest or not test:
-            needed = max(have + 2 * (fewest - rows), FEWEST_LABELS)
+            needed = max(math.ceil(have + (fewest - rows) / CERTIFYING), FEWEST_LABELS)
             obstacle = f"it takes at least {needed:,} labels even if no verdict is wrong, and there are {have:,}"
         else:
             obstacle = (

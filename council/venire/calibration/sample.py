@@ -15,6 +15,7 @@ from venire.jury.questions import Form
 from venire.jury.stored import Key
 from venire.jury.verdict import Verdict
 
+CERTIFYING = 2 / 3  # of the labels: weights are good after few, and a bound tightens slowly
 FEWEST_GROUPS = 20  # fewer shared texts than this are part of the task, as a policy is, and no sample of documents
 COMPARED = 5000  # unlabelled rows
 SKEW_CHANCE, SKEW_SIZE = 1e-3, 0.15
@@ -75,7 +76,7 @@ class Sampler:
         shared = len(set(documents.values())) >= FEWEST_GROUPS
         names = {key: documents[key] if shared else key[0] for key in rows}
         eligible = [names[key] for key in rows if certify and (draw != "drawn" or key in drawn)]
-        held = _held_out(Counter(eligible), len(rows) / 2)
+        held = _held_out(Counter(eligible), len(rows) * CERTIFYING)
         keys = [key for key in rows if draw != "drawn" or key in drawn or names[key] not in held]
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names.values()))}
         return Sample(

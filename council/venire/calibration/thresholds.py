@@ -5,14 +5,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from venire.calibration.cascade import Flags, stopping
 from venire.jury.pool import Floats, Indexes
 
 CAUTIONS = np.linspace(0, 6, 61)
 LOSS = 0.002  # the accuracy that stopping early may be expected to cost
-COVERAGES = np.linspace(0.05, 0.95, 19)
+COVERAGES = np.linspace(0.1, 0.9, 9)
 THRIFTS = (0.75, 0.5, 0.25, 0.0)  # shares of the caution that loses no accuracy
 
 
@@ -33,6 +33,7 @@ class Trial:
     heard: Flags  # [steps, rows]: some seat has voted, and any certificate covers the absences
     fitted: Flags
     caps: Floats  # [steps]: the highest threshold of each. It keeps the rows that are sure from escalation.
+    seats: int
 
     def run(self, thresholds: Floats) -> Outcome:
         stops = np.array(list(map(stopping, self.shares, self.heard, thresholds)))
@@ -41,17 +42,19 @@ class Trial:
         return Outcome(step, stops.any(0), shares.argmax(-1), shares.max(-1))
 
     def thresholds(self, caution: float, floor: Floats | float = 0) -> Floats:
-        """A row stops when its lead is `caution` times what the later seats usually add, and it is past the floor."""
-        options = self.shares.shape[-1]
-        leads = caution * self._swings
-        early = np.where(leads > 0, 1 / (1 + (options - 1) * np.exp(-leads)), 0)
-        return np.minimum(np.maximum(early[:, None], floor * np.ones(options)), self.caps[:, None])
+        """A row stops once its log-odds are past the floor by `caution` times what the later seats usually add."""
+        even = np.full(self.shares.shape[-1], 1 / self.shares.shape[-1])
+        thresholds = expit(logit(np.maximum(floor, even)) + caution * self._swings[:, None])
+        return np.minimum(np.where(thresholds > even + 1e-12, thresholds, 0), self.caps[:, None])
 
     @cached_property
     def caution(self) -> float:
-        """The least with which the answers are, by the last step's own odds, within `LOSS` of its answers."""
+        """The least with which the answers are, by the last step's own odds, within `LOSS` of its answers.
+
+        The first seats were picked for doing well on these very rows, so the more there were, the higher it starts.
+        """
         final = self.shares[-1, self.fitted]
-        for caution in CAUTIONS.tolist():
+        for caution in (np.sqrt(np.log(self.seats)) + CAUTIONS).tolist():
             answers = self.run(self.thresholds(caution)).answer[self.fitted]
             if (final.max(-1) - final[np.arange(len(final)), answers]).mean() <= LOSS:
                 break
@@ -59,8 +62,8 @@ class Trial:
 
     def widening(self, bounded: Flags) -> list[Floats]:
         """Thresholds that decide more and more rows as the `bounded` options, and in the end all."""
-        plain = self.run(self.thresholds(self.caution))
-        sure = plain.confidence[self.fitted & plain.decided & bounded[plain.answer]]
+        final = self.shares[-1]
+        sure = final.max(-1)[self.fitted & self.heard[-1] & bounded[final.argmax(-1)]]
         floors = np.unique([0, *(np.quantile(sure, 1 - COVERAGES) - 1e-9 if len(sure) else ())])
         return [self.thresholds(self.caution, floor * bounded) for floor in floors[::-1]]
 

@@ -73,7 +73,7 @@ class Voter:
         )
         if self._form.compares:
             outcomes = [self._compare(outcomes[start : start + size]) for start in range(0, len(outcomes), size)]
-        elif not self.juror.fake:  # a script means what it says
+        elif self.juror.facts.leans and not self.juror.fake:  # a script means what it says
             await self._correct(cases, outcomes)
         noted = [self._noted(reasons[at : at + size]) for at in range(0, len(reasons), size)] or [[]] * len(outcomes)
         return [
