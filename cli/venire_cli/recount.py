@@ -1,5 +1,25 @@
 """`venire recount`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Option
+
+from venire_cli import flags, verdicts
 
 app = typer.Typer()
+
+
+@app.command()
+def recount(
+    votes: verdicts.Votes,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help=".jsonl, .json, .csv or .tsv.")],
+    calibration: verdicts.Calibration = None,
+    config: flags.UnusedConfig = None,
+    json: flags.Json = False,
+) -> None:
+    """Tally stored votes again, with no model."""
+    import venire
+
+    verdicts.finish(venire.recount(votes, output, calibration), json)

@@ -4,17 +4,13 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
-from venire_cli import flags
-from venire_cli.terminal import say, show, show_json, show_table
+from venire_cli import flags, verdicts
+from venire_cli.terminal import say, show_json
 
 if TYPE_CHECKING:
-    from venire import Summary
     from venire.jury.sitting import Sitting
-
-MOST_VERDICTS_SHOWN = 20
 
 
 def vote(
@@ -32,6 +28,11 @@ def vote(
     instructions: Annotated[Path | None, Option(metavar="FILE", help="A rubric or worked examples.")] = None,
     lens: Annotated[list[str] | None, Option(metavar="TEXT", help="Each seat sits once under each lens.")] = None,
     reason: Annotated[bool, Option("--reason", help="Each seat quotes the evidence and gives a reason first.")] = False,
+    calibration: verdicts.Calibration = None,
+    budget: verdicts.Budget = None,
+    local_only: Annotated[
+        str | None, Option(metavar="COL", help="Marks the rows that no outside seat may see [local_only].")
+    ] = None,
     seat: flags.Seats = None,
     config: flags.Config = None,
     fleet: flags.Fleet = None,
@@ -42,8 +43,6 @@ def vote(
     json: flags.Json = False,
 ) -> None:
     """A jury votes on each row of a file."""
-    from dataclasses import asdict
-
     from venire import InputError, Jury, blocking
     from venire.jury.job import Job
     from venire.tables.reading import read_text
@@ -59,6 +58,7 @@ def vote(
         pairwise=flags.listed(pairwise), rank=flags.listed(rank), evidence=flags.listed(evidence), gold=gold,
         instructions=read_text(instructions) if instructions else None, lenses=lens or (), seats=seat or (),
         config=flags.council(config, fleet), precision=precision, all_seats=all_seats, reason=reason,
+        calibration=calibration, budget=budget, local_only=local_only,
     ).sitting(file)  # fmt: skip
     if dry_run or output is None:
         _announce(sitting)
@@ -69,49 +69,17 @@ def vote(
     _announce(sitting)
     with watching() as watch:
         summary = blocking.wait(job.run(fresh, watch))
-    if json:
-        show_json(asdict(summary))
-    else:
-        _show(summary)
-    raise typer.Exit(1 if summary.failed else 0)
+    verdicts.finish(summary, json)
 
 
 def _announce(sitting: "Sitting") -> None:
     columns = sitting.columns
     gold = f" (gold, never shown: {columns.gold})" if columns.gold else ""
     say(f"Evidence: {', '.join((*columns.evidence, *columns.compared))}{gold}")
-    say(f"Seats: {', '.join(juror.name + ' (outside)' * juror.outside for juror in sitting.charge.jurors)}")
-
-
-def _show(summary: "Summary") -> None:
-    if summary.fake:
-        show("FAKE: a fake seat voted, so these verdicts mean nothing.")
-    for question in summary.questions:
-        show()
-        counts = list(question["verdicts"].items())[:MOST_VERDICTS_SHOWN]
-        show_table([question["question"], "rows"], [[f"  {name}", f"{count:,}"] for name, count in counts])
-        if question["accuracy"] is not None:
-            show(f"Accuracy against gold: {question['accuracy']:.1%} of the decided")
-    if summary.unknown_gold:
-        show(f"Left out of accuracy: {summary.unknown_gold:,} gold labels that are not among the answers")
-    show()
-    _show_seats(summary)
-    show()
-    resumed = f", {summary.resumed:,} votes resumed" if summary.resumed else ""
-    show(f"{summary.decided:,} decided, {summary.abstained:,} abstained, {summary.failed:,} failed: {summary.output}")
-    show(f"{summary.reads:,} reads in {summary.seconds:.1f} s{resumed} (and {summary.load_seconds:.1f} s to load)")
-    if summary.first_problem:
-        show(f"First failure: {summary.first_problem}")
-
-
-def _show_seats(summary: "Summary") -> None:
-    shares = {frozenset(pair["seats"]): f"{pair['share']:.0%}" for pair in summary.agreement}
-    earlier = list(summary.seats)[:-1]
-    rows = []
-    for number, (name, seat) in enumerate(summary.seats.items(), 1):
-        absences = ", ".join(f"{count:,} {kind}" for kind, count in seat["absences"].items())
-        agreement = [
-            shares.get(frozenset((name, other)), "") if at < number else "" for at, other in enumerate(earlier, 1)
-        ]
-        rows.append([f"{number} {name}", f"{seat['votes']:,}", absences or "0", *agreement])
-    show_table(["Seat", "votes", "absent", *(f"agrees with {at}" for at in range(1, len(earlier) + 1))], rows)
+    seats = [
+        juror.name + " (outside)" * juror.outside + " (escalation only)" * juror.config.escalation_only
+        for juror in sitting.charge.jurors
+    ]
+    say(f"Seats: {', '.join(seats)}")
+    if columns.local_only:
+        say(f"Kept from outside seats: the rows marked in {', '.join(columns.local_only)}")

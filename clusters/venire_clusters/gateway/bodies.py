@@ -14,6 +14,7 @@ Seed = Annotated[StrictInt, Field(ge=-(1 << 63), lt=1 << 63)]
 Tokens = Annotated[StrictInt, Field(ge=1, le=1 << 20)]
 Temperature = Annotated[float, Field(ge=0, le=2)]
 Share = Annotated[float, Field(gt=0, le=1)]
+Dollars = Annotated[float, Field(ge=0, le=1e9)]
 Listed = Annotated[StrictInt, Field(ge=0, le=20)]
 Stops = Annotated[list[Name], Field(max_length=4)]
 Role = Literal["system", "user", "assistant"]
@@ -40,6 +41,9 @@ class Charge(Seating):
     lenses: list[str] = Field([], max_length=20)
     all_seats: StrictBool = False
     reason: StrictBool = False
+    calibration: dict[str, Any] | None = Field(None, description="As /v1/calibrations or `venire calibrate` gave it.")
+    budget: Dollars | None = Field(None, description="In US dollars. It can only lower the council's own.")
+    local_only: Name | None = Field(None, description="The column that marks rows which no outside seat may see.")
 
 
 class Vote(Charge):

@@ -21,6 +21,7 @@ from venire_clusters.gateway.stored import Stored, readable
 from venire_serving.contract import PASSING, Lane
 
 OPEN = ("queued", "running")
+WORTH_WAITING = set(PASSING) - {"no_money"}  # a job's budget does not grow
 PAUSES = (5.0, 30.0, 90.0)  # seconds before each further pass over the votes that an outage kept away
 
 
@@ -93,7 +94,7 @@ class Jobs:
         for pause in PAUSES:
             with suppress(UnavailableError):  # Serve may yet bring the seat back
                 summary = await self._pass(job)
-                if not summary.mendable:
+                if summary.absences.isdisjoint(WORTH_WAITING):
                     return summary
             await asyncio.sleep(pause)
         held: list[tuple[int, Verdict]] = []
@@ -105,7 +106,7 @@ class Jobs:
         """A row that another pass could change is not streamed, but put in `held`."""
 
         def publish(progress: Progress) -> None:
-            mendable = [any(a["kind"] in PASSING for a in one.absences.values()) for _, one in progress.judged]
+            mendable = [any(a["kind"] in WORTH_WAITING for a in one.absences.values()) for _, one in progress.judged]
             job.add([one for one, later in zip(progress.judged, mendable, strict=True) if not later])
             if held is not None:
                 held.extend(compress(progress.judged, mendable))

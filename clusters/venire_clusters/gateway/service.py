@@ -1,5 +1,6 @@
 """What the routes share. Only what the operator configured can be seated: a request gives names, and nothing else."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -14,6 +15,7 @@ from venire_clusters.gateway.bodies import Charge, Seating
 from venire_clusters.gateway.metrics import Metrics
 from venire_clusters.gateway.models import Models
 from venire_clusters.gateway.refusals import RefusalError
+from venire_clusters.gateway.stored import Stored, readable
 
 LONGEST_KEPT_CHARGE = 100_000  # characters
 
@@ -34,6 +36,11 @@ class Service:
         (path := home.folder("fleet") / LANE.get().tenant).mkdir(mode=0o700, exist_ok=True)
         return path
 
+    def job(self, id: str) -> Stored:
+        if not (job := re.fullmatch(r"job-[\w-]{1,60}", id, re.ASCII) and readable(self.folder() / id)):
+            raise RefusalError(404, "This key has no such job.")
+        return job
+
     def jury(self, charge: Charge) -> Jury:
         """Kept for the next vote, as it has measured its seats' leans."""
         key = charge.model_dump_json(include=set(Charge.model_fields))
@@ -42,6 +49,7 @@ class Service:
     def new_jury(self, charge: Charge) -> Jury:
         council = self._council(charge.council)
         given = charge.model_dump(include=set(Charge.model_fields) - {"council", "seats"})
+        given["budget"] = min((usd for usd in (charge.budget, council.budget.max_usd) if usd is not None), default=None)
         return Jury(**given, seats=[self._seat(council, name) for name in charge.seats], config=council)
 
     def council(self, seating: Seating, chair: str | None = None) -> Council:

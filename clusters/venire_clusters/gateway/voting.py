@@ -1,7 +1,6 @@
 """The routes of votes and jobs."""
 
 import asyncio
-import re
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
@@ -26,12 +25,7 @@ LINES = "application/x-ndjson"
 
 
 def routes(service: Service, jobs: Jobs) -> APIRouter:
-    router, limits = APIRouter(prefix="/v1"), service.fleet.gateway
-
-    def find(id: str) -> Stored:
-        if not (job := re.fullmatch(r"job-[\w-]{1,60}", id, re.ASCII) and readable(service.folder() / id)):
-            raise RefusalError(404, "This key has no such job.")
-        return job
+    router, limits, find = APIRouter(prefix="/v1"), service.fleet.gateway, service.job
 
     @router.post("/votes")
     async def vote(body: Vote) -> dict[str, Any]:
@@ -45,15 +39,16 @@ def routes(service: Service, jobs: Jobs) -> APIRouter:
             raise RefusalError(
                 413, f"A vote may have {limits.max_rows:,} items and {MOST_READS:,} reads; submit a job."
             )
-        texts = len(repr(body.items)) / len(body.items) + len(body.model_dump_json(exclude={"items"})) / len(
-            jury.charge.questions
-        )
+        texts = len(repr(body.items)) / len(body.items) + len(
+            body.model_dump_json(exclude={"items", "calibration"})
+        ) / len(jury.charge.questions)
         if max(texts, len(body.instructions or "")) * reads > MOST_CHARACTERS:
             raise RefusalError(
                 413, f"A vote's prompts may have {MOST_CHARACTERS:,} characters for each model; submit a job."
             )
         with service.lane(bulk=reads * (READS_A_WRITE if body.reason else 1) > WAITED_FOR):
-            return {"verdicts": [verdict.row() for verdict in await jury.avote(body.items)]}
+            verdicts, egress = await jury.avote_recorded(body.items)
+        return {"egress": egress, "verdicts": [verdict.row() for verdict in verdicts]}
 
     @router.post("/jobs", status_code=202)
     async def submit(body: Vote) -> dict[str, Any]:

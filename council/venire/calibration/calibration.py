@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from venire.calibration.binding import Binding
 from venire.calibration.cascade import Cascade, Part, Share
 from venire.errors import InputError
+from venire.jury.tally import Line
 from venire.jury.verdict import Verdict
 from venire.tables.reading import read_json
 from venire.tables.writing import replacing
@@ -76,8 +77,8 @@ class Calibration(Part):
     lessons: list[Lesson] = Field(min_length=1)
     notes: list[str] = []
     fake: bool = False
-    egress: list[dict[str, Any]] = []  # what was sent to whom for the votes
-    collected: list[dict[str, Any]] = []  # and for those that labelled rows lacked
+    egress: list[Line] = []  # what was sent to whom for the votes
+    collected: list[Line] = []  # and for those that labelled rows lacked
     reads: int = 0  # made to collect them
     cost: float = 0
 

@@ -17,6 +17,7 @@ from venire.jury.job import Progress, Watcher
 from venire.jury.jury import Jury
 from venire.jury.poll import Poll
 from venire.jury.stored import Key, StoredVotes
+from venire.jury.tally import Line
 from venire.jury.verdict import Verdict
 from venire.jury.voter import Case
 from venire.seats import in_bulk
@@ -57,7 +58,7 @@ class Collector:
                 await self.poll.ask(needed, rows[start : start + BATCH])
         self._rows |= {case.number: (case, row) for case, row in rows}
 
-    def record(self) -> list[dict[str, Any]]:
+    def record(self) -> list[Line]:
         """Once all is collected."""
         if self._rows:
             self.poll.note_endpoints([self._rows[number] for number in sorted(self._rows)])

@@ -16,7 +16,7 @@ from venire.jury.job import Job, Watcher
 from venire.jury.questions import Form, check_questions
 from venire.jury.sitting import Charge, Sitting
 from venire.jury.spool import sharing_key
-from venire.jury.tally import Summary
+from venire.jury.tally import Line, Summary
 from venire.jury.verdict import Verdict
 from venire.tables.reading import from_items, open_table
 from venire_serving.contract import Precision
@@ -71,7 +71,7 @@ class Jury:
         """A verdict for each item and question, in order. An item is a text, or a mapping of columns."""
         return (await self.avote_recorded(items))[0]
 
-    async def avote_recorded(self, items: Items) -> tuple[list[Verdict], list[dict[str, Any]]]:
+    async def avote_recorded(self, items: Items) -> tuple[list[Verdict], list[Line]]:
         """The same, with what each seat was sent, as a summary's `egress` has it."""
         if isinstance(items, str | Mapping | Path):
             raise InputError("A jury votes on a list of items; for a file, use vote_file.")

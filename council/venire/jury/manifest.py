@@ -15,6 +15,7 @@ from venire.errors import InputError
 from venire.jury.columns import Columns
 from venire.jury.pool import BOUND
 from venire.jury.questions import Form
+from venire.jury.tally import Line
 from venire.tables.reading import read_json
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ class _Shape(BaseModel):
     prompts: list[Any]
     seats: list[_Seat] = Field(min_length=1)
     pool: dict[str, Any]
-    egress: list[dict[str, Any]]
+    egress: list[Line]
     costs: dict[str, dict[Literal["seconds", "usd"], float | None]]
 
     @model_validator(mode="after")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from venire.blocking import together
 from venire.dispatch import Juror
 from venire.jury.ballots import Ballots
 from venire.jury.questions import Form
+from venire.jury.tally import Line
 from venire.jury.verdict import DIGITS, WITHHELD, Verdict, Vote
 from venire.jury.voter import Case, Voter
 from venire_serving.contract import Absence
@@ -66,8 +67,8 @@ class Poll:
                 self._rows[seat] += 1
                 verdict.sent_to = list(dict.fromkeys([*verdict.sent_to, voter.juror.endpoint]))
 
-    def record(self) -> list[dict[str, Any]]:
-        return [{**line, "rows": self._rows[line["seat"]]} for line in self._account.record()]
+    def record(self) -> list[Line]:
+        return [cast(Line, {**line, "rows": self._rows[line["seat"]]}) for line in self._account.record()]
 
     def costs(self) -> dict[str, dict[str, float | None]]:
         """The seconds and dollars of one vote, for each seat that cast any."""

@@ -44,6 +44,12 @@ class Recount:
                 self._by_majority(sound)
             yield from batch
 
+    def lines(self) -> Iterator[bytes]:
+        """As JSON Lines, a batch at a time."""
+        verdicts = self.verdicts()
+        while batch := list(islice(verdicts, BATCH)):
+            yield b"".join(orjson.dumps(verdict.row(), option=orjson.OPT_APPEND_NEWLINE) for verdict in batch)
+
     def write(self, path: Path) -> Summary:
         started, stored, tally, extras = time.perf_counter(), self.stored, Tally(self.stored.form), set[str]()
         made = stored.manifest

@@ -6,16 +6,32 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
+from typing_extensions import TypedDict  # pydantic cannot check the standard one before Python 3.12
+
 from venire.jury.questions import Form
 from venire.jury.verdict import Verdict
 from venire_serving.contract import PASSING
+
+
+class Line(TypedDict):
+    """What one seat was sent, as `Account` has it, and in how many rows."""
+
+    seat: str
+    endpoint: str
+    outside: bool
+    rows: int
+    calls: int
+    tokens_in: int
+    tokens_out: int
+    cost: float | None
+    estimated: int
 
 
 @dataclass
 class Summary:
     """What a job did. `items` counts each row once for each question."""
 
-    egress: list[dict[str, Any]]  # each `seat` that was sent anything: its `endpoint`, `outside`, `rows`, `cost`...
+    egress: list[Line]
     items: int
     decided: int
     abstained: int
