@@ -50,15 +50,6 @@ class Vote(Charge):
     items: list[str | dict[str, Any]] = Field(min_length=1, description="Texts, or rows as objects.")
 
 
-class Question(Seating):
-    question: str
-    chair: Name | None = None
-    context: list[str] | dict[Name, str] = Field([], description="The documents' texts, or the texts by name.")
-    protocol: Literal["quorum"] = "quorum"
-    answer_schema: dict[str, Any] | None = Field(None, alias="schema")
-    seed: Seed | None = None
-
-
 class SharedMessage(Body):
     role: Role
     content: str | Index = Field(description="The text, or its place in `texts`.")

@@ -62,7 +62,7 @@ def routes(service: Service) -> APIRouter:
         with service.lane(bulk=True):
             calibration = await acalibrate(
                 votes, risk=body.risk, option=body.option, labels=body.labels,
-                jury=job and service.new_jury(job.charge()), folder=job and job.folder,
+                jury=service.new_jury(job.charge()) if job else None, folder=job.folder if job else None,
             )  # fmt: skip
         return {**report.summary(calibration), "calibration": calibration.model_dump(mode="json")}
 

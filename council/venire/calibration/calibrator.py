@@ -94,7 +94,7 @@ class Calibrator:
                 name=seat["name"], outside=seat.get("outside", False), cost=seat.get("settings", {}).get("cost"),
                 escalation_only=seat.get("escalation_only", False), **costs.get(seat["name"], {}),
             )
-            for seat in self._made.get("seats") or [{"name": name} for name in self._stored.seats]
+            for seat in self._stored.entries
         ]  # fmt: skip
 
     def _lesson(self, sample: Sample, study: Study) -> Lesson:

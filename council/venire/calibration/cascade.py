@@ -98,7 +98,7 @@ class Cascade(Part):
         step, last = self.steps[wave], wave == len(self.steps) - 1
         evidence, voted = evidence_of(verdicts, list(step.weights), self.options)
         shares, covered = step.shares(evidence), self.covers(verdicts, list(step.weights))
-        stops = covered & stopping(shares, voted.any(-1), np.array(step.thresholds))
+        stops = covered & stopping(shares, voted.sum(-1) > 0, np.array(step.thresholds))
         going = covered & ~stops & (not last)
         for at in np.flatnonzero(~going).tolist():
             self._conclude(verdicts[at], shares[at] if voted[at].any() else None, stops[at], covered[at])

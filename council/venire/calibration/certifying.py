@@ -38,7 +38,7 @@ class Bound:
         return math.ceil(math.log(self.doubt) / math.log1p(-self.risk))
 
 
-class Test:
+class Ladder:
     def __init__(self, trial: Trial, gold: Indexes, groups: Indexes, bound: Bound) -> None:
         self._trial, self._gold, self._groups, self._bound = trial, gold, groups, bound
         self._widening = trial.widening(bound.bounded)

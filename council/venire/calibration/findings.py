@@ -66,7 +66,7 @@ def _effective_votes(right: Flags) -> float:
     seats, varied = right.shape[1], right[:, right.std(0) > 0]
     if varied.shape[1] < 2:
         return 1.0
-    correlation = np.corrcoef(varied.T)[np.triu_indices(varied.shape[1], 1)].mean()
+    correlation = (np.mean(np.corrcoef(varied.T)) * varied.shape[1] - 1) / (varied.shape[1] - 1)
     return float(seats / (1 + (seats - 1) * max(correlation, 0)))
 
 
@@ -82,7 +82,5 @@ def _curve(outcome: Outcome, right: Flags, known: Flags) -> list[tuple[float, fl
     """Coverage and error, as less and less sure rows are decided. Rows that are equally sure come in together."""
     rows = known & outcome.decided
     sure, wrong = outcome.confidence[rows], ~right[rows]
-    floors = (
-        np.unique(np.quantile(sure, np.linspace(0, 1, POINTS, endpoint=False), method="lower")) if len(sure) else []
-    )
+    floors = np.unique(np.sort(sure)[:: len(sure) // POINTS + 1])
     return [((sure >= floor).sum() / known.sum(), wrong[sure >= floor].mean()) for floor in floors[::-1]]

@@ -9,7 +9,7 @@ import numpy as np
 
 from venire.calibration.calibration import Findings, Terms
 from venire.calibration.cascade import Cascade, Certificate, Flags, Step, evidence_of, percent, stopping
-from venire.calibration.certifying import Bound, Test
+from venire.calibration.certifying import Bound, Ladder
 from venire.calibration.findings import findings_of
 from venire.calibration.sample import CERTIFYING, Sample
 from venire.calibration.thresholds import Trial
@@ -62,12 +62,12 @@ class Study:
         cascade, trial = self._cascade(), self._trial()
         thresholds: Floats | None = trial.thresholds(trial.caution)
         if cascade.certificate:
-            test = Test(trial, self._sample.gold, self._sample.groups, self._bound())
-            if passed := test.last_passed():
+            ladder = Ladder(trial, self._sample.gold, self._sample.groups, self._bound())
+            if passed := ladder.last_passed():
                 counts = {"decided": passed.decided, "wrong": passed.wrong}
                 cascade = cascade.model_copy(update={"certificate": cascade.certificate.model_copy(update=counts)})
             else:
-                cascade = self._uncertified(test)
+                cascade = self._uncertified(ladder)
             thresholds = passed.thresholds if passed else None
         found = findings_of(self._sample, self._form, seats, self._earns, self._steps, trial, thresholds)
         rows = [] if thresholds is None else thresholds.tolist()
@@ -86,8 +86,8 @@ class Study:
         for tier in tiers:
             costs[tier] = _costs([seats[at] for at in tier])
         self._earns = fit.order([[at] for at in asked] + tiers, costs) | self._earns
-        for _, tier in groupby(list(self._earns)[len(asked) :], self._tier):
-            waiting = list(tier)
+        for _, ordered in groupby(list(self._earns)[len(asked) :], self._tier):
+            waiting = list(ordered)
             while waiting:  # a large jury is asked in growing waves
                 wave, waiting = waiting[: (size := max(len(asked) // 2, 1))], waiting[size:]
                 asked += wave
@@ -133,17 +133,17 @@ class Study:
         bounded = np.array([self._aim.option in (None, option) for option in self._form.options])
         return Bound(self._aim.risk or 0, self._aim.doubt, bounded)
 
-    def _uncertified(self, test: Test | None) -> Cascade:
+    def _uncertified(self, ladder: Ladder | None) -> Cascade:
         cascade, fewest, rows = self._cascade(), self._bound().fewest_rows, int(self._sample.certifying.sum())
         assert cascade.certificate
-        have, estimate = len(self._rows), test.rows_needed() if test else None
+        have, estimate = len(self._rows), ladder.rows_needed() if ladder else None
         needed: int | None = None
         if self._sample.skew:
             obstacle = f"{self._sample.skew}, so they are no random sample; draw one with `venire label`"
         elif estimate:
             needed = math.ceil(have + max(estimate - rows, rows / 4) / CERTIFYING)
             obstacle = f"it takes about {needed:,} labels, and there are {have:,}"
-        elif rows < fewest or not test:
+        elif rows < fewest or not ladder:
             needed = max(math.ceil(have + (fewest - rows) / CERTIFYING), FEWEST_LABELS)
             obstacle = f"it takes at least {needed:,} labels even if no verdict is wrong, and there are {have:,}"
         else:

@@ -39,7 +39,7 @@ class Trial:
         stops = np.array(list(map(stopping, self.shares, self.heard, thresholds)))
         step = np.where(stops.any(0), stops.argmax(0), len(stops) - 1)
         shares = self.shares[step, np.arange(len(step))]
-        return Outcome(step, stops.any(0), shares.argmax(-1), shares.max(-1))
+        return Outcome(step, stops.sum(0) > 0, shares.argmax(-1), shares.max(-1))
 
     def thresholds(self, caution: float, floor: Floats | float = 0) -> Floats:
         """A row stops once its log-odds are past the floor by `caution` times what the later seats usually add."""

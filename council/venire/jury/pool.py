@@ -74,7 +74,8 @@ class Pool:
         """Where no votes of the remaining seats, and no absence of theirs, could change the verdict."""
         swing = 2 / len(self._form.options) if self._form.kind == "rank" else BOUND
         fixed = (self.votes >= self.quorum) & (self._margins() > swing * remaining_weight + 2 * TIE)
-        return (remaining_weight == 0) | (fixed & (self._form.kind != "score"))
+        over: NDArray[np.bool_] = (remaining_weight == 0) | (fixed & (self._form.kind != "score"))
+        return over
 
     def probabilities(self) -> Floats:
         if self._by_mean:

@@ -28,9 +28,11 @@ BATCH = 1024
 class Recount:
     def __init__(self, votes: Votes, calibration: CalibrationLike | None = None) -> None:
         self._calibration = None if calibration is None else Calibration.load(calibration)
-        self.stored = StoredVotes.open(votes, self._calibration and _form(self._calibration.lessons[0].cascade))
+        self.stored = StoredVotes.open(
+            votes, _form(self._calibration.lessons[0].cascade) if self._calibration else None
+        )
         self._cascades = self._cascades_of(self._calibration) if self._calibration else {}
-        seats = self.stored.manifest["seats"] if self.stored.manifest else [{"name": s} for s in self.stored.seats]
+        seats = self.stored.entries
         escalation = [seat["name"] for seat in seats if seat.get("escalation_only")]
         self._majority = Majority(self.stored.form, {seat["name"]: seat.get("weight", 1) for seat in seats}, escalation)
 
@@ -53,9 +55,8 @@ class Recount:
     def write(self, path: Path) -> Summary:
         started, stored, tally, extras = time.perf_counter(), self.stored, Tally(self.stored.form), set[str]()
         made = stored.manifest
-        for source in filter(None, (stored.path, made and Path(made["input"]["path"]))):
+        for source in (stored.path or path.parent, *([Path(made["input"]["path"])] if made else [])):
             writing.check_destination(path, source)
-        writing.check_destination(path, path.parent)
 
         def counted() -> Iterator[tuple[int, bytes]]:
             for verdict in self.verdicts():

@@ -48,8 +48,13 @@ class StoredVotes:
         return self.known_form or self._survey.form(self.table.source)
 
     @cached_property
+    def entries(self) -> list[dict[str, Any]]:
+        """The seats as a manifest has them, or with a `name` alone."""
+        return list(self.manifest["seats"]) if self.manifest else [{"name": name} for name in self._survey.seats]
+
+    @cached_property
     def seats(self) -> list[str]:
-        return [seat["name"] for seat in self.manifest["seats"]] if self.manifest else list(self._survey.seats)
+        return [seat["name"] for seat in self.entries]
 
     @cached_property
     def questions(self) -> list[str]:
