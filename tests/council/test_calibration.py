@@ -95,7 +95,7 @@ def test_a_risk_just_past_the_bound_is_certified_in_under_5_percent_of_1000_trie
 
 
 def test_simulated_correlated_juries_keep_their_bound():
-    result = simulations(21, 0.15, None)
+    result = simulations(12, 0.15, None)
     assert result["past_risk"] <= 0.1
     assert result["certified"] > 0.4
 
@@ -143,6 +143,7 @@ def test_gold_that_names_no_answer_counts_against_the_certificate():
 
 def test_a_file_pasted_ten_times_proves_no_more():
     assert not certificate(rows(30, skills=[("good", 5)]) * 10, risk=0.05).holds
+    assert "only 1 different ids" in certificate(rows(90, id="x"), risk=0.5).obstacle
     assert certificate(rows(300, skills=[("good", 5)]), risk=0.05).holds
 
 

@@ -39,9 +39,9 @@ def judge(body):
     return probabilities({" yes": yes, " no": 1 - yes})
 
 
-def write(path, numbers, labelled=lambda number: True, **extra):
+def write(path, numbers, labelled=lambda number: True, last="", **extra):
     lines = [{"id": n, "text": f"item {n}", "gold": truth(n) if labelled(n) else None, **extra} for n in numbers]
-    Path(path).write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    Path(path).write_text("".join(f"{json.dumps(line)}\n" for line in lines) + last)
     return path
 
 
@@ -90,7 +90,7 @@ def test_lacking_votes_are_collected_once_and_the_calibration_saves_reads(inside
 @pytest.mark.parametrize("suffix", ["json", "tsv"])
 def test_a_recount_gives_what_the_vote_gave(form, suffix):
     jury = Jury(["-Well?", "And?"], seats=[*RANDOM, fake("d", ("item 2", None))], **form)
-    Path(write("rows.jsonl", range(30), a="x", b="y")).open("a").write("{broken\n")
+    write("rows.jsonl", range(30), last="{broken", a="x", b="y")
     jury.vote_file("rows.jsonl", "votes.jsonl")
     jury.vote_file("rows.jsonl", f"votes.{suffix}")
     assert recount(f"votes.{suffix}", "again.jsonl").failed == 2
@@ -173,7 +173,7 @@ def test_rows_on_one_document_stay_on_one_side_and_prove_less():
 @pytest.mark.parametrize("all_seats", [False, True])
 def test_only_the_undecided_rows_are_escalated_and_the_record_says_so(outside, all_seats):
     split = [fake("a", "yes"), fake("b", ("item 1", "no"), "yes")]
-    Path(write("rows.jsonl", range(1, 13))).open("a").write('{"id": 13, "text": "item 13", "Local-Only": "x"}\n')
+    write("rows.jsonl", range(1, 13), last='{"id": 13, "text": "item 13", "Local-Only": "x"}\n')
     summary = mixed([outside.seat, *split], all_seats=all_seats).vote_file("rows.jsonl", "votes.jsonl")
     rows = {row["id"]: row for row in read("votes.jsonl")}
     assert seen(outside) == {1, 10, 11, 12} == {id for id, row in rows.items() if row.get("sent_to") == [outside.url]}

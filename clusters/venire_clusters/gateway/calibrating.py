@@ -1,13 +1,15 @@
 """Calibrations over HTTP. The gateway keeps none: the caller holds each, and sends it with a vote or a recount."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, Self
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import Field, StrictInt, model_validator
 
-from venire import Calibration, acalibrate
+from venire import Calibration, VenireError, acalibrate
 from venire.calibration import report
 from venire.calibration.calibrating import LABELS
 from venire.jury.recount import Recount
@@ -48,18 +50,24 @@ class Reporting(Body):
 def routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
-    def votes_of(body: Source) -> Votes:
+    @contextmanager
+    def votes_of(body: Source) -> Iterator[Votes]:
+        """An error names the job, and not where it lies."""
         if body.job is None:
-            return body.votes or []
+            yield body.votes or []
+            return
         if (status := (job := service.job(body.job)).state()["status"]) != "done":
             raise RefusalError(409, f"The job is {status}, and its votes are whole only once it is done.")
-        return job.output
+        try:
+            yield job.output
+        except VenireError as error:
+            raise type(error)(str(error).replace(str(job.folder), job.folder.name)) from None
 
     @router.post("/calibrations")
     async def calibrate(body: Learning) -> dict[str, Any]:
         """Learns from votes on items with gold. The job's jury first casts the votes that those rows lack."""
-        votes, job = votes_of(body), service.job(body.job) if body.job else None
-        with service.lane(bulk=True):
+        job = service.job(body.job) if body.job else None
+        with service.lane(bulk=True), votes_of(body) as votes:
             calibration = await acalibrate(
                 votes, risk=body.risk, option=body.option, labels=body.labels,
                 jury=service.new_jury(job.charge()) if job else None, folder=job.folder if job else None,
@@ -77,6 +85,7 @@ def routes(service: Service) -> APIRouter:
     @router.post("/recounts")
     def recount(body: Recounting) -> StreamingResponse:
         """Tallies votes again with no model, and gives the verdicts as JSON Lines."""
-        return StreamingResponse(Recount(votes_of(body), body.calibration).lines(), media_type=LINES)
+        with votes_of(body) as votes:
+            return StreamingResponse(Recount(votes, body.calibration).lines(), media_type=LINES)
 
     return router

@@ -1,6 +1,7 @@
 """`venire.calibrate`. SciPy and scikit-learn are imported only when it is called."""
 
 import asyncio
+import sqlite3
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from venire import blocking
 from venire.calibration.calibration import Calibration
 from venire.calibration.collecting import Collector, jury_of
 from venire.config import CouncilConfig
-from venire.errors import InputError
+from venire.errors import InputError, SetupError
 from venire.jury.job import Watcher
 from venire.jury.jury import Jury
 from venire.jury.stored import StoredVotes, Votes
@@ -45,12 +46,16 @@ async def acalibrate(
     stored.manifest = stored.manifest or (dict(manifest) if manifest else None)
     council = config if isinstance(config, CouncilConfig) else CouncilConfig.load(config)
 
-    def collector() -> Collector:
-        sitting_jury = jury or jury_of(stored, council, budget)
-        return Collector(stored, sitting_jury, stored.input(input), folder, watch or (lambda progress: None))
+    async def collector() -> Collector:
+        source = await asyncio.to_thread(stored.input, input)
+        sitting = await asyncio.to_thread((jury or jury_of(stored, council, budget)).sitting, source)
+        return Collector(stored, sitting, source, folder, watch or (lambda progress: None))
 
     calibrator = await asyncio.to_thread(Calibrator, stored, risk, option, labels, input)
-    return await calibrator.run(collector if stored.path and stored.manifest else None)
+    try:
+        return await calibrator.run(collector if stored.path and stored.manifest else None)
+    except (OSError, sqlite3.Error) as error:
+        raise SetupError(f"Saving failed ({error}); put that right, and the same command resumes.") from error
 
 
 def calibrate(votes: Votes, **settings: Any) -> Calibration:

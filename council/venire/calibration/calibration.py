@@ -57,8 +57,8 @@ class Findings(Part):
     effective_votes: float
     cost: Bill
     all_seats_cost: Bill
-    curve: list[tuple[Share, Share]]  # coverage and error
-    seats: list[SeatFindings]
+    curve: list[tuple[Share, Share]] = Field(max_length=1000)  # coverage and error
+    seats: list[SeatFindings] = Field(min_length=1, max_length=1000)
 
 
 class Lesson(Part):
@@ -85,10 +85,13 @@ class Calibration(Part):
     @model_validator(mode="after")
     def _fits_its_binding(self) -> Self:
         if binding := self.binding:
-            names = {seat.name for seat in binding.seats}
+            later = {seat.name: seat.escalation_only for seat in binding.seats}
             for cascade in (lesson.cascade for lesson in self.lessons):
-                if sorted(cascade.options) != binding.options or not names >= set().union(*cascade.waves):
+                order = [seat for wave in cascade.waves for seat in wave]
+                if sorted(cascade.options) != binding.options or set(order) - set(later):
                     raise ValueError("a cascade has other options or seats than the binding")
+                if order != sorted(order, key=later.__getitem__):
+                    raise ValueError("a cascade asks a seat that is for escalation only before the others")
             if sorted(lesson.question for lesson in self.lessons) != sorted(binding.prompts):
                 raise ValueError("its questions are not those of the binding")
         return self

@@ -2,7 +2,7 @@
 
 import asyncio
 import zlib
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ class Calibrator:
         self._made: Mapping[str, Any] = stored.manifest or {}
         self._collector: Collector | None = None
 
-    async def run(self, collector: Callable[[], Collector] | None) -> Calibration:
+    async def run(self, collector: Callable[[], Awaitable[Collector]] | None) -> Calibration:
         """`collector` is called only if a vote is lacking, so that whole votes need no model and no configuration."""
         samples, self._make_collector = await asyncio.to_thread(self._samples), collector
         try:
@@ -73,7 +73,7 @@ class Calibrator:
     async def _collect(self, keyed: Keyed, escalation: bool) -> None:
         seats = [seat.name for seat in self._terms() if seat.escalation_only == escalation]
         if self._make_collector and any(lacks(row, seat) for _, row in keyed for seat in seats):
-            self._collector = self._collector or self._make_collector()
+            self._collector = self._collector or await self._make_collector()
             await self._collector.fill(keyed, seats)
         for _, row in keyed:
             if unasked := [seat for seat in seats if seat not in row.votes]:

@@ -1,5 +1,6 @@
 """Collects the votes that labelled rows lack. A jury that stopped early asked its later seats only the hard rows."""
 
+import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -16,6 +17,7 @@ from venire.jury.ballots import Ballots
 from venire.jury.job import Progress, Watcher
 from venire.jury.jury import Jury
 from venire.jury.poll import Poll
+from venire.jury.sitting import Sitting
 from venire.jury.stored import Key, StoredVotes
 from venire.jury.tally import Line
 from venire.jury.verdict import Verdict
@@ -34,10 +36,12 @@ def lacks(verdict: Verdict, seat: str) -> bool:
 class Collector:
     """What it collects is stored as a job's votes are, so that calibrating again asks for nothing twice."""
 
-    def __init__(self, stored: StoredVotes, jury: Jury, source: Path, folder: Path | None, watch: Watcher) -> None:
+    def __init__(
+        self, stored: StoredVotes, sitting: Sitting, source: Path, folder: Path | None, watch: Watcher
+    ) -> None:
         assert stored.manifest and stored.path
         self._stored, self._made, self._source, self._watch = stored, stored.manifest, source, watch
-        self._sitting = jury.sitting(source)
+        self._sitting = sitting
         self.poll = Poll(self._sitting.voters, stored.form, self._sitting.account)
         name = hashlib.sha256(f"{manifest.job_id(self._made)} {manifest.digest(stored.path)}".encode()).hexdigest()
         self._ballots = Ballots((folder or home.folder("jobs")) / f"{name[:32]}.sqlite")
@@ -45,7 +49,7 @@ class Collector:
         self._rows: dict[int, tuple[Case, Verdict]] = {}
 
     async def fill(self, keyed: Keyed, seats: Sequence[str]) -> None:
-        rows = self._cases([(key, row) for key, row in keyed if any(lacks(row, seat) for seat in seats)])
+        rows = await asyncio.to_thread(self._cases, [pair for pair in keyed if any(lacks(pair[1], s) for s in seats)])
         needed = [seat for seat in seats if any(lacks(row, seat) for _, row in rows)]
         for _, row in rows:
             for seat in (seat for seat in needed if lacks(row, seat)):

@@ -42,7 +42,7 @@ class Study:
         self._earns: dict[int, bool] = {}
         self._escalated = np.zeros(len(self._rows), bool)
         self._cap = 1 - (aim.risk or UNSURE)
-        self._enough = _check_labels(sample, form, aim) and not (aim.risk and sample.skew)
+        self._enough = _check_labels(sample, form, aim) and not (aim.risk and sample.flaw)
         if self._enough:
             self._add_steps(escalation=False)
             trial, caps = self._trial(), np.full(len(form.options), self._cap)
@@ -138,13 +138,17 @@ class Study:
         assert cascade.certificate
         have, estimate = len(self._rows), ladder.rows_needed() if ladder else None
         needed: int | None = None
-        if self._sample.skew:
-            obstacle = f"{self._sample.skew}, so they are no random sample; draw one with `venire label`"
+        if self._sample.flaw:
+            obstacle = self._sample.flaw
         elif estimate:
             needed = math.ceil(have + max(estimate - rows, rows / 4) / CERTIFYING)
             obstacle = f"it takes about {needed:,} labels, and there are {have:,}"
         elif rows < fewest or not ladder:
-            needed = max(math.ceil(have + (fewest - rows) / CERTIFYING), FEWEST_LABELS)
+            needed = max(
+                math.ceil(have + (fewest - rows) / CERTIFYING),
+                FEWEST_LABELS + int((self._sample.gold < 0).sum()),
+                have + 1,
+            )
             obstacle = f"it takes at least {needed:,} labels even if no verdict is wrong, and there are {have:,}"
         else:
             obstacle = (
@@ -163,7 +167,7 @@ def _check_labels(sample: Sample, form: Form, aim: Aim) -> bool:
         raise InputError(f"Weights take at least {FEWEST_LABELS} labels, and there are {len(known)}{about}.")
     if len(known) >= FEWEST_LABELS and len(set(known)) == 1:
         raise InputError(f"Every label{about} is {form.options[known[0]]!r}, so nothing can be learned; label more.")
-    return len(known) >= FEWEST_LABELS
+    return len(known) >= FEWEST_LABELS and bool((sample.gold[~sample.certifying] >= 0).any())
 
 
 def _costs(seats: Sequence[Terms]) -> list[float]:

@@ -30,7 +30,7 @@ class Sample:
     groups: Indexes  # rows that share an id or a document
     certifying: Flags
     draw: Draw
-    skew: str | None  # how the labelled rows differ from the rest, if they do
+    flaw: str | None  # why these rows can certify nothing, however they were voted on
 
 
 def lot(seed: str, thing: Hashable) -> bytes:
@@ -74,7 +74,11 @@ class Sampler:
         rows, drawn = self.rows(), self._drawn.rows()
         draw: Draw = "whole" if not self._bare.offered else "drawn" if drawn else "given"
         shared = len(set(documents.values())) >= FEWEST_GROUPS
-        names = {key: documents[key] if shared else key[0] for key in rows}
+        names: dict[Key, Hashable] = {key: documents[key] if shared else key[0] for key in rows}
+        flaw = self._skew(list(rows.values())) if draw == "given" and certify and rows else None
+        if (distinct := len(set(names.values()))) < FEWEST_GROUPS <= len(rows):
+            flaw = f"the labelled rows have only {distinct} different ids, and rows with one id count as one item"
+            names = {key: key for key in rows}
         eligible = [names[key] for key in rows if certify and (draw != "drawn" or key in drawn)]
         held = _held_out(Counter(eligible), len(rows) * CERTIFYING)
         keys = [key for key in rows if draw != "drawn" or key in drawn or names[key] not in held]
@@ -84,7 +88,7 @@ class Sampler:
             gold=np.array([self._place(rows[key].gold) for key in keys], np.intp),
             groups=np.array([numbers[names[key]] for key in keys], np.intp),
             certifying=np.array([names[key] in held for key in keys], bool), draw=draw,
-            skew=self._skew(list(rows.values())) if draw == "given" and certify and rows else None,
+            flaw=flaw,
         )  # fmt: skip
 
     def _place(self, gold: Any) -> int:
@@ -102,7 +106,10 @@ class Sampler:
             for trait in (np.max, np.argmax) if len(ours) and len(theirs) else ():
                 found = ks_2samp(trait(ours, -1), trait(theirs, -1), method="asymp")
                 if found.pvalue < SKEW_CHANCE and found.statistic > SKEW_SIZE:
-                    return f"{seat} votes otherwise on the labelled rows than on the rest"
+                    return (
+                        f"{seat} votes otherwise on the labelled rows than on the rest, so they are no random sample; "
+                        "draw one with `venire label`"
+                    )
         return None
 
 

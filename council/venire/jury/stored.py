@@ -9,17 +9,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from venire.errors import InputError
 from venire.jury import manifest
 from venire.jury.columns import Columns, Item, text_of
-from venire.jury.questions import MOST_OPTIONS, MOST_QUESTIONS, Form, folded
+from venire.jury.questions import Form, folded
+from venire.jury.survey import Survey, whole_text
 from venire.jury.verdict import Verdict
 from venire.tables.reading import Row, Table, from_items, open_table
 from venire.tables.writing import FORMULA_STARTS
 
 Key = tuple[str, int]  # an item's id, and how many earlier items have the same
 Votes = Path | str | Iterable[Verdict | Mapping[str, Any]]
-MOST_SEATS = 1000
 CARRIED = {"absences": dict, "reasons": dict, "hard": list, "sent_to": list}
 
 
@@ -39,13 +41,15 @@ class StoredVotes:
             stored = cls(from_items(rows, "The list of votes"), None, None, form)
         if "votes" not in stored._columns:
             raise InputError(f"{stored.table.source} has no column 'votes'; give the output of `venire vote`.")
+        if not stored.seats:
+            raise InputError(f"{stored.table.source} holds no votes.")
         return stored
 
     @cached_property
     def form(self) -> Form:
         if self.manifest:
             return Form(self.manifest["form"]["kind"], tuple(self.manifest["form"]["options"]))
-        return self.known_form or self._survey.form(self.table.source)
+        return self.known_form or self._survey.form()
 
     @cached_property
     def entries(self) -> list[dict[str, Any]]:
@@ -111,10 +115,10 @@ class StoredVotes:
         return {folded(str(column)).replace(" ", "_"): column for column in self.table.columns}
 
     @cached_property
-    def _survey(self) -> "_Survey":
-        survey = _Survey()
+    def _survey(self) -> Survey:
+        survey = Survey(self.table.source)
         for row in self.table.rows():
-            survey.add(self._cells(row), self.table.source)
+            survey.add(self._cells(row))
         return survey
 
     def _cells(self, row: Row) -> dict[str, Any]:
@@ -135,11 +139,12 @@ class StoredVotes:
         return bool(self.path and self.path.suffix.lower() in (".csv", ".tsv", ".xlsx"))
 
     def _parsed(self) -> Iterator[tuple[Verdict, bool]]:
+        unnamed = self.questions[0] if len(self.questions) == 1 else ""
         for number, row in enumerate(self.table.rows(), 1):
             cells = self._cells(row)
-            id, gold = cells.get("id"), _printable(text_of(cells.get("gold"))).strip()
-            id = id if type(id) is int and abs(id) < 2**63 else _printable(text_of(id)) or number
-            verdict = Verdict(id, _printable(text_of(cells.get("question"))) or self.questions[0])
+            id, gold = cells.get("id"), whole_text(cells.get("gold")).strip()
+            id = id if type(id) is int and abs(id) < 2**63 else whole_text(id) or number
+            verdict = Verdict(id, whole_text(cells.get("question")) or unnamed)
             verdict.gold = self.form.label(gold)
             try:
                 if row.problem:
@@ -154,10 +159,10 @@ class StoredVotes:
         if not isinstance(votes := cells["votes"], Mapping):
             raise ValueError(f"the votes of {place} are not an object with an entry for each seat")
         if verdict.question not in self.questions:
-            raise ValueError(f"{place} is under a question that the manifest does not have")
+            raise ValueError(f"{place} is not under one of the questions that were voted on")
         for name, kind in CARRIED.items():
             if isinstance(cells.get(name), kind):
-                setattr(verdict, name, kind(cells[name]))
+                setattr(verdict, name, orjson.loads(json.dumps(cells[name], default=str)))  # a ValueError if unfit
         verdict.absences = {
             seat: {"kind": text_of(absence.get("kind")), "detail": text_of(absence.get("detail"))}
             for seat, absence in verdict.absences.items()
@@ -166,12 +171,12 @@ class StoredVotes:
         verdict.fake, verdict.local_only = (folded(text_of(cells.get(f))) == "true" for f in ("fake", "local_only"))
         for seat, vote in votes.items():
             if seat not in self._seat_set:
-                raise ValueError(f"{place} has a vote of {seat!a}, a seat that the manifest does not have")
+                raise ValueError(f"{place} has a vote of {seat!a}, which is not among the seats")
             verdict.votes[seat] = self._vote(vote, f"the vote of {seat} in {place}")
             if verdict.votes[seat] and not isinstance(vote, Mapping) and seat not in verdict.hard:
                 verdict.hard.append(seat)
         if not votes and cells.get("status") == "failed":
-            verdict.reason = _printable(text_of(cells.get("reason"))) or f"{place} has no votes"
+            verdict.reason = whole_text(cells.get("reason")) or f"{place} has no votes"
 
     @cached_property
     def _seat_set(self) -> set[str]:
@@ -192,49 +197,6 @@ class StoredVotes:
         return shares
 
 
-class _Survey:
-    """What a manifest would have said, from the rows themselves."""
-
-    def __init__(self) -> None:
-        self.seats: dict[str, None] = {}
-        self.questions: dict[str, None] = {}
-        self._options: dict[str, str] = {}
-        self._golds: dict[str, str] = {}
-        self._verdicts: set[type] = set()
-
-    def add(self, cells: dict[str, Any], source: str) -> None:
-        votes = cells["votes"] if isinstance(cells["votes"], Mapping) else {}
-        self.seats |= dict.fromkeys(seat for seat in votes if isinstance(seat, str) and seat == _printable(seat))
-        if votes:
-            self.questions[_printable(text_of(cells.get("question")))] = None
-        for name in {str(n) for v in votes.values() for n in (v if isinstance(v, Mapping) else [text_of(v)])} - {""}:
-            self._options[folded(name)] = min(_printable(name), self._options.get(folded(name), "\U0010ffff"))
-        if len(self._golds) < MOST_OPTIONS and (gold := _printable(text_of(cells.get("gold")))):
-            self._golds.setdefault(folded(gold), gold)
-        verdict = cells.get("verdict")
-        self._verdicts.add(list if isinstance(verdict, str) and verdict.startswith('["') else type(verdict))
-        limits = ("seats", MOST_SEATS), ("questions", MOST_QUESTIONS), ("_options", MOST_OPTIONS)
-        for name, most in limits:
-            if len(getattr(self, name)) > most:
-                raise InputError(f"The votes in {source} have more than {most:,} {name.lstrip('_')}.")
-
-    def form(self, source: str) -> Form:
-        if not self._options:
-            raise InputError(f"{source} holds no votes.")
-        names = sorted((self._options if len(self._options) > 1 else self._golds | self._options).values())
-        if len(names) < 2:
-            raise InputError(f"The votes in {source} name only one answer, {names[0]!r}.")
-        if list in self._verdicts:
-            return Form.of(rank=names)
-        if float in self._verdicts and all(map(str.isdecimal, names)):
-            return Form.of(score=(min(map(int, names)), max(map(int, names))))
-        return Form.of(names)
-
-
 def refuse_ranks(form: Form) -> None:
     if form.kind == "rank":
         raise InputError("A ranking cannot be labelled or calibrated; compare two columns with --pairwise instead.")
-
-
-def _printable(text: str) -> str:
-    return text.encode(errors="replace").decode()
