@@ -66,6 +66,7 @@ def outside():
     with Server() as running:
         running.models, running.reply = ["big-cloud"], lambda body: text(truth(number_in(body)))
         running.seat = {"id": f"compat:big-cloud@{running.url}", "escalation_only": True}
+        running.endpoint = f"Ollama's cloud, through {running.url}"
         yield running
 
 
@@ -90,7 +91,7 @@ def test_lacking_votes_are_collected_once_and_the_calibration_saves_reads(inside
 @pytest.mark.parametrize("suffix", ["json", "tsv"])
 def test_a_recount_gives_what_the_vote_gave(form, suffix):
     jury = Jury(["-Well?", "And?"], seats=[*RANDOM, fake("d", ("item 2", None))], **form)
-    write("rows.jsonl", range(30), last="{broken", a="x", b="y")
+    write("rows.jsonl", range(30), last="{broken", a="left", b="right")
     jury.vote_file("rows.jsonl", "votes.jsonl")
     jury.vote_file("rows.jsonl", f"votes.{suffix}")
     assert recount(f"votes.{suffix}", "again.jsonl").failed == 2
@@ -176,10 +177,15 @@ def test_only_the_undecided_rows_are_escalated_and_the_record_says_so(outside, a
     write("rows.jsonl", range(1, 13), last='{"id": 13, "text": "item 13", "Local-Only": "x"}\n')
     summary = mixed([outside.seat, *split], all_seats=all_seats).vote_file("rows.jsonl", "votes.jsonl")
     rows = {row["id"]: row for row in read("votes.jsonl")}
-    assert seen(outside) == {1, 10, 11, 12} == {id for id, row in rows.items() if row.get("sent_to") == [outside.url]}
+    assert (
+        seen(outside) == {1, 10, 11, 12} == {id for id, row in rows.items() if row.get("sent_to") == [outside.endpoint]}
+    )
     assert [rows[id]["verdict"] for id in (2, 10, 11, 13)] == ["yes", "no", "yes", None]
     assert rows[13]["local_only"] and "may not leave" in rows[13]["reason"]
-    assert report.endpoints(summary.egress)[0] == f"Sent OUTSIDE, to {outside.url}: compat:big-cloud (4 rows, no price)"
+    assert (
+        report.endpoints(summary.egress)[0]
+        == f"Sent OUTSIDE, to {outside.endpoint}: compat:big-cloud (4 rows, no price)"
+    )
 
 
 def test_inside_seats_make_their_own_quorum_on_a_local_only_row(outside):
@@ -203,7 +209,7 @@ def test_a_calibrated_cascade_escalates_only_the_unsure_rows_even_to_learn(insid
     assert "To calibrate: Sent OUTSIDE" in report.render(calibration)
     outside.requests.clear()
     verdicts = mixed(seats, calibration=calibration).vote([f"item {n}" for n in range(301, 401)])
-    escalated = {number for number, one in enumerate(verdicts, 301) if outside.url in one.sent_to}
+    escalated = {number for number, one in enumerate(verdicts, 301) if outside.endpoint in one.sent_to}
     assert seen(outside) == escalated
     assert 10 < len(escalated) < 50
     assert all(one.verdict in (truth(number), None) for number, one in enumerate(verdicts, 301))
@@ -238,3 +244,13 @@ def test_a_budget_is_never_passed_however_often_the_job_is_run(outside):
 def test_a_jury_needs_a_seat_that_is_not_for_escalation():
     with pytest.raises(SetupError, match="escalation only"):
         Jury("Well?", seats=[fake("a", escalation_only=True)])
+
+
+def test_a_hosted_seat_receives_the_escalated_rows_and_nothing_else(hosting):
+    host, split = hosting("openai"), [fake("a", "yes"), fake("b", ("hard", "no"), "yes")]
+    rows = [{"text": text, "note": "private"} for text in ("easy 1", "hard good 2", "easy 3", "hard 4")]
+    verdicts = mixed([host.member(escalation_only=True), *split]).vote([*rows, {"text": "hard 5", "local_only": 1}])
+    assert sorted(re.search(r"(easy|hard)[ \w]+", call.prompt)[0] for call in host.calls) == ["hard 4", "hard good 2"]
+    assert not any("private" in call.prompt for call in host.calls)
+    assert [one.verdict for one in verdicts] == ["yes", "yes", "yes", "no", None]
+    assert [one.sent_to for one in verdicts] == [[], [host.url], [], [host.url], []]

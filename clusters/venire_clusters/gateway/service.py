@@ -47,14 +47,17 @@ class Service:
         return self._juries(LANE.get().tenant, key) if len(key) < LONGEST_KEPT_CHARGE else self.new_jury(charge)
 
     def new_jury(self, charge: Charge) -> Jury:
-        council = self._council(charge.council)
+        council, seats = self.seating(charge)
         given = charge.model_dump(include=set(Charge.model_fields) - {"council", "seats"})
         given["budget"] = min((usd for usd in (charge.budget, council.budget.max_usd) if usd is not None), default=None)
-        return Jury(**given, seats=[self._seat(council, name) for name in charge.seats], config=council)
+        return Jury(**given, seats=seats, config=council)
+
+    def seating(self, seating: Seating) -> tuple[CouncilConfig, list[SeatConfig]]:
+        council = self._council(seating.council)
+        return council, [self._seat(council, name) for name in seating.seats]
 
     def council(self, seating: Seating, chair: str | None = None) -> Council:
-        council = self._council(seating.council)
-        seats = [self._seat(council, name) for name in seating.seats]
+        council, seats = self.seating(seating)
         return Council(seats, self._seat(council, chair) if chair else None, config=council)
 
     @contextmanager

@@ -102,7 +102,8 @@ def choose(
         others = [column for column in table.columns if column not in (id_column, gold_column, *compared, *marks)]
         shown = [column for column in others if column not in table.rare]
         stray = tuple(column for column in others if column in table.rare)
-        _check_default(table.source, shown, form, sample, outside, alone=len(shown) + len(compared) == 1)
+        wary = outside if len(table.columns) > 1 else []  # bare texts leave nothing to choose from
+        _check_default(table.source, shown, form, sample, wary, alone=len(shown) + len(compared) == 1)
     else:
         shown = [column for column in dict.fromkeys(map(find, evidence)) if column not in compared]
         stray = ()
