@@ -90,7 +90,7 @@ class SeatConfig(Strict):
     @classmethod
     def _is_a_name(cls, name: str | None) -> str | None:
         """A key that is pasted here would show in messages."""
-        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_][a-z_0-9]{0,23}", name):
+        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[A-Za-z_][A-Za-z_0-9]{0,23}", name):
             raise ValueError("this is the name of the variable that holds the key, such as MY_KEY, and not the key")
         return name
 

@@ -4,7 +4,8 @@ import asyncio
 import math
 import random
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from bisect import bisect_right
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
@@ -17,7 +18,6 @@ from venire.seats import Failure
 from venire_serving.contract import Absence, Reading, Writing
 
 LONGER, LONGEST_WAIT = 1.5, 900  # after a timeout the deadline grows by this much, up to this many seconds
-SHORTEST_PAUSE = 0.1
 Result = TypeVar("Result", Reading, Writing)
 
 
@@ -46,17 +46,24 @@ class Delivery(Generic[Request, Result]):
         outcomes = await self._paid(requests, timeout)
         deadline = time.monotonic() + (timeout or LONGEST_WAIT)
         while again := {at: o for at, o in enumerate(outcomes) if isinstance(o, Absence) and _may_pass(o, timeout)}:
-            asked = [o.retry_after for o in again.values() if isinstance(o, Failure) and o.retry_after is not None]
-            if asked and time.monotonic() + max(asked) <= deadline:
-                self.lanes.close_for(pause := max(*asked, SHORTEST_PAUSE))
-            elif asked or (pause := next(pauses, math.inf) * random.uniform(0.5, 1.5)) == math.inf:
+            if (pause := self._pause(again.values(), pauses, deadline)) is None:
                 break
             if timeout and any(absence.kind == "timeout" for absence in again.values()):
                 timeout = min(timeout * LONGER, LONGEST_WAIT)
-            await asyncio.sleep(pause + (random.uniform(0, 0.3) if asked else 0))
+            await asyncio.sleep(pause)
             for at, outcome in zip(again, await self._paid([requests[at] for at in again], timeout), strict=True):
                 outcomes[at] = outcome
         return outcomes
+
+    def _pause(self, absences: Iterable[Absence], usual: Iterator[float], deadline: float) -> float | None:
+        """What the server asked for, or else the next of the usual pauses. None if there is to be no other try."""
+        asked = [one.retry_after for one in absences if isinstance(one, Failure) and one.retry_after is not None]
+        if not asked:
+            return next((seconds * random.uniform(0.5, 1.5) for seconds in usual), None)
+        if time.monotonic() + max(asked) > deadline:
+            return None
+        self.lanes.close_for(max(asked))
+        return max(asked) + random.uniform(0.1, 0.4)
 
     async def _paid(self, requests: Sequence[Request], timeout: float | None) -> list[Result | Absence]:
         purse = self.account.purse
@@ -75,7 +82,7 @@ class Delivery(Generic[Request, Result]):
 
     def _covered(self, requests: Sequence[Request], worst: list[float], usd: float) -> Sequence[Request]:
         """The first requests that `usd` covers whole, or failing that, the first with less room."""
-        if count := next(count for count in range(len(requests), -1, -1) if math.fsum(worst[:count]) <= usd):
+        if count := bisect_right(range(1, len(worst) + 1), usd, key=lambda count: math.fsum(worst[:count])):
             return requests[:count]
         return [] if (squeezed := self.tariff.within(requests[0], usd)) is None else [squeezed]
 
@@ -114,7 +121,7 @@ def _may_pass(absence: Absence, timeout: float | None) -> bool:
 def _used(outcome: object) -> tuple[int, int] | None:
     """Tokens in and out. None if the seat may have charged for work of which it gave no count."""
     if isinstance(outcome, Reading | Writing):
-        return (outcome.tokens_in, outcome.tokens_out) if outcome.tokens_in > 0 <= outcome.tokens_out else None
+        return (outcome.tokens_in, max(outcome.tokens_out, 0)) if outcome.tokens_in > 0 else None
     if isinstance(outcome, Failure):
         return outcome.used
     return (0, 0) if isinstance(outcome, Absence) and outcome.kind in ("too_long", "outage", "error") else None

@@ -33,6 +33,7 @@ MOST_SILENT_CALLS = 8  # batches in a row with no reply at all
 MOST_SEATS = 100
 TOP_P = 0.9
 MORE_ROOM = 2  # times, after a truncation
+NEARLY = 0.9
 NO_POLICY = Policy()
 
 Filled = TypeVar("Filled", bound=Paper)
@@ -137,11 +138,7 @@ class Juror:
             return made
 
         last = await attempt(write := self._write(paper, messages, seed, policy))
-        if (
-            last.writing
-            and _is(last.problem, "truncated")
-            and last.writing.tokens_out >= room(write) == room(last.write)
-        ):
+        if _ran_out_of_room(last.write, last.writing) and room(last.write) == room(write):  # unless money cut it down
             last = await attempt(write := with_room(write, MORE_ROOM * room(write)))
         if last.writing and last.problem and last.problem.kind == "invalid":
             again = repairs.again(messages, last.writing.text, last.problem.detail, paper.grammar_schema())
@@ -202,13 +199,18 @@ def _is(outcome: object, kind: AbsenceKind) -> bool:
     return isinstance(outcome, Absence) and outcome.kind == kind
 
 
+def _ran_out_of_room(write: Write, writing: Writing | None) -> bool:
+    """Rather than out of context. Some providers count a little under the limit, and some count nothing."""
+    return bool(writing and writing.ending == "length" and not 0 < writing.tokens_out < NEARLY * room(write))
+
+
 def _judged(paper: type[Paper], write: Write, writing: Written) -> Attempt:
     if isinstance(writing, Absence):
         return Attempt(write, None, writing)
     writing = writing._replace(text=writing.text.encode(errors="replace").decode())
     if writing.ending == "length":
-        room = "max_tokens" if writing.tokens_out >= write.sampling.max_tokens else "the end of the context"
-        detail = f"the reply reached {room} at {writing.tokens_out} tokens, after a prompt of {writing.tokens_in}"
+        limit = "max_tokens" if _ran_out_of_room(write, writing) else "the end of the context"
+        detail = f"the reply reached {limit} at {writing.tokens_out} tokens, after a prompt of {writing.tokens_in}"
         return Attempt(write, writing, Absence("truncated", detail))
     try:
         return Attempt(write, writing, paper=paper.parse(writing.text))

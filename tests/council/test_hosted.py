@@ -13,7 +13,7 @@ from tests.council.debate import sheet
 from tests.council.sittings import ALLOWED, Note, Sat, read_of
 from tests.hosts import KEY, KEY_NAMES, Said, usual
 from tests.server import Server
-from venire import CouncilConfig, EgressError, Jury, SetupError, egress
+from venire import CouncilConfig, EgressError, Jury, SeatConfig, SetupError, egress
 from venire.config import Egress
 from venire.papers import quorum
 from venire.papers.reasons import reason
@@ -113,7 +113,7 @@ def test_retry_after_is_honoured_within_the_deadline(host):
 
 
 def test_a_truncation_doubles_the_room(host):
-    host.reply = lambda call: Said("{", "length", (9, 300)) if call.max_tokens == 300 else Said('{"confidence": 1}')
+    host.reply = lambda call: Said("{", "length", (9, 297)) if call.max_tokens == 300 else Said('{"confidence": 1}')
     assert Sat(host.member(max_tokens=300)).fill() == Note(confidence=1)
     assert [call.max_tokens for call in host.calls] == [300, 600]
 
@@ -231,6 +231,12 @@ def test_probabilities_are_read_where_they_settle_the_option(host):
     ]  # fmt: skip
 
 
+@only("gemini")
+def test_a_null_answer_is_no_vote(host):
+    host.reply = lambda call: Said('{"answer": null}')
+    assert Sat(host.member()).read(read_of("good", ("none", "some")))[0].kind == "invalid"
+
+
 @only("openai")
 def test_a_model_that_reasons_is_sent_no_setting_that_it_refuses(host):
     host.reply = lambda call: (
@@ -259,6 +265,11 @@ def test_openrouters_prices_are_fetched_and_bind_its_hosts(host):
     host.listed = {"pricing": {"prompt": "-1", "completion": "-1"}}
     with pytest.raises(SetupError, match="no price"):
         Sat(host.member(), budget=1).read("good")
+
+
+def test_a_proxy_serves_only_a_providers_own_address():
+    seats = "openai:m", "openai:m@https://gateway.example/v1", "ollama:m", "compat:m@https://api.example/v1"
+    assert [egress.may_use_proxy(SeatConfig.model_validate(seat)) for seat in seats] == [True, False, False, False]
 
 
 @only("ollama")

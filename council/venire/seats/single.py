@@ -34,7 +34,8 @@ def vote_in(writing: Writing, read: Read) -> Outcome:
     if writing.ending == "length":
         return billed(Absence("truncated", f"the reply reached {read.max_tokens} tokens before it ended"), *used)
     with suppress(ValueError, TypeError, KeyError):
-        text = str(orjson.loads(text.removeprefix("```json").strip("`"))["answer"])
+        answer = orjson.loads(text.removeprefix("```json").strip("`"))["answer"]
+        text = str(answer) if type(answer) in (str, int) else text  # null is no vote for "none"
     words = read.opening.rpartition("\n")[2].split()  # the reply may repeat the last of them, as in "Option A"
     repeats = (" ".join(words[at:]) for at in range(len(words) + 1))
     votes = [Reading.named(text.removeprefix(repeat), read.options) for repeat in repeats][::-1]
