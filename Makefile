@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test test-cluster test-vllm lint
+.PHONY: demo test test-cluster test-vllm gpu-check lint
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -32,6 +32,11 @@ build/vllm: | $(READY)
 	$(BIN)/pip install --quiet --no-deps --target $@.part/tools --constraint constraints.txt xgrammar
 	$(BIN)/pip download --quiet --no-deps --dest $@.part vllm==0.36.0
 	mv $@.part $@
+
+# It needs only torch, Triton, transformers, numpy and pytest, so it sets nothing up. SMALL=1 runs it on the CPU.
+gpu-check:
+	PYTHONPATH=benchmarks:serving:kernels HF_HUB_OFFLINE=1 $(if $(SMALL),TRITON_INTERPRET=1 CUDA_VISIBLE_DEVICES=) \
+		$(or $(GPU_PYTHON),$(wildcard $(BIN)/python),$(PYTHON)) -m venire_benchmarks.card $(if $(RESULT),--output $(RESULT))
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,7 +1,9 @@
-"""The rate at which this machine multiplies matrices, which no engine can pass."""
+"""The rates at which this machine multiplies matrices and moves memory, which no engine can pass."""
 
 import asyncio
 import time
+from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -10,25 +12,43 @@ from venire_serving import precision
 from venire_serving.contract import Precision
 from venire_serving.tree import compute
 
-ROWS, INPUTS, OUTPUTS = 1024, 1024, 2048
+SIZES = {"cpu": (1024, 1024, 2048), "cuda": (8192, 8192, 8192)}  # rows, inputs, outputs: a CPU's stay in its cache
+COPIED_BYTES = {"cpu": 64 << 20, "cuda": 1 << 30}
 SECONDS = 0.25
 
 
 async def matrix_rate(chosen: Precision) -> float:
-    """Operations a second by the better of our product and the library's, with weights that stay in cache."""
-    return await asyncio.wrap_future(compute.THREAD.submit(_measure, chosen))
+    return await asyncio.wrap_future(compute.THREAD.submit(measure_products, chosen))
 
 
-def _measure(chosen: Precision) -> float:
-    weight, x = (torch.randn(rows, INPUTS).to(precision.device(), precision.dtype(chosen)) for rows in (OUTPUTS, ROWS))
+def measure_products(chosen: Precision) -> float:
+    """Operations a second by the better of our product and the library's."""
+    device = precision.device()
+    rows, inputs, outputs = SIZES[device.type]
+    weight, x = (torch.randn(count, inputs, device=device).to(precision.dtype(chosen)) for count in (outputs, rows))
     products = linear(weight, int8=chosen == "int8"), LibraryLinear(weight, None, gated=False)
-    return max(_rate(product, x) for product in products)
+    return 2 * rows * inputs * outputs / min(seconds_a_call(partial(product, x)) for product in products)
 
 
-def _rate(product: torch.nn.Module, x: torch.Tensor) -> float:
-    product(x)
-    started, count = time.perf_counter(), 0
-    while time.perf_counter() - started < SECONDS:
-        product(x)[0, 0].item()  # waits for the device
-        count += 1
-    return 2 * ROWS * INPUTS * OUTPUTS * count / (time.perf_counter() - started)
+def measure_bandwidth() -> float:
+    """Bytes a second, read and written, in a large copy."""
+    device = precision.device()
+    source, target = torch.randn(2, COPIED_BYTES[device.type] // 4, device=device)
+    return 2 * COPIED_BYTES[device.type] / seconds_a_call(partial(target.copy_, source))
+
+
+def seconds_a_call(work: Callable[[], object]) -> float:
+    work()
+    count = 1 + int(SECONDS / seconds(work))
+    return seconds(work, count) / count
+
+
+def seconds(work: Callable[[], object], times: int = 1) -> float:
+    """Until the device has finished."""
+    finish: Callable[[], None] = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None
+    finish()
+    started = time.perf_counter()
+    for _ in range(times):
+        work()
+    finish()
+    return time.perf_counter() - started

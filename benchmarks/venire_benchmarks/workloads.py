@@ -1,8 +1,7 @@
-"""Four shapes of jury work, from no sharing to much, cut from a user's text or from generated words."""
+"""Reads in the four shapes of jury work, cut from a user's text or from generated words."""
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from venire.jury.columns import text_of
 from venire.jury.questions import Form
 from venire.prompts.votes import VotePrompt
 from venire.tables.reading import open_table
+from venire_benchmarks.shapes import CLAIM_WORDS, SHAPES, SPREAD, Shape
 from venire_serving.contract import Read
 
 MOST_WORDS = 200_000
@@ -29,14 +29,7 @@ LENSES = (
 )
 
 
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    documents: int
-    words: int  # in a document, on average
-    claims: int = 0  # for each document
-    lenses: int = 0
-
+class Workload(Shape):
     def reads(self, words: list[str], seed: str, scale: int, nonce: str) -> list[Read]:
         """The nonce opens every prompt, so that no server has any of them in its cache."""
         chance = random.Random(f"{seed} {self.name}")
@@ -44,24 +37,19 @@ class Workload:
 
         def text(length: int) -> str:
             start = chance.randrange(len(words))
-            return " ".join(words[(start + at) % len(words)] for at in range(round(length * chance.uniform(0.6, 1.4))))
+            return " ".join(words[(start + at) % len(words)] for at in range(round(length * chance.uniform(*SPREAD))))
 
         reads = []
         for _ in range(self.documents * scale):
             document = text(self.words)
             question = "Does the document state the claim?" if self.claims else "Is the text favourable on the whole?"
-            for row in [[document, text(9)] for _ in range(self.claims)] or [[document]]:
+            for row in [[document, text(CLAIM_WORDS)] for _ in range(self.claims)] or [[document]]:
                 body = prompt.bodies(row)[0]
                 reads += [prompt.read(body, question, lens) for lens in LENSES[: self.lenses] or [None]]
         return reads
 
 
-WORKLOADS = (
-    Workload("short reviews", documents=96, words=12),
-    Workload("one question an abstract", documents=16, words=220),
-    Workload("five lenses an abstract", documents=8, words=220, lenses=5),
-    Workload("ten claims a document", documents=12, words=70, claims=10),
-)
+WORKLOADS = tuple(Workload(**vars(shape)) for shape in SHAPES)
 
 
 def source_words(path: Path | None, seed: str) -> list[str]:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from venire import home
-from venire_clusters.planner import CPU_CACHE, CPU_GROWTH, Placed
+from venire_clusters.planner import Placed
 from venire_serving import hub, wire
 from venire_serving.contract import Absence, Engine, Lane, Message, ModelError, Outcome, Read, Written
 from venire_serving.turns import Turns
@@ -42,7 +42,8 @@ class Host:
         from venire_serving.tree.engine import TreeEngine
 
         chosen = precision.resolve(placed.hosted.precision)
-        engine = await TreeEngine.load(checkpoint.folder, chosen, placed.cache // CPU_GROWTH if on_gpu else CPU_CACHE)
+        engine = await TreeEngine.load(checkpoint.folder, chosen, placed.cache if on_gpu else None)
+        engine.runner.tapes.usable &= not (on_gpu and placed.hosted.eager)
         engine.runner.context = min(engine.runner.context, placed.context)
         self._turns = engine.turns = None if on_gpu else Turns(home.folder("locks"))
         self.engine = engine

@@ -9,6 +9,7 @@ import psutil
 
 from venire.errors import SetupError
 from venire_clusters.fleet import Fleet, Hardware, Hosted
+from venire_serving.tree.limits import CPU_CACHE_BYTES, CPU_GROWTH
 
 if TYPE_CHECKING:
     from venire_clusters.footprint import Footprint
@@ -17,7 +18,6 @@ GB = 1 << 30
 USABLE = 0.95
 LONGEST_DEFAULT_CONTEXT = 16_384
 OVERHEAD_GB = {"eager": 1.0, "graphs": 2.0, "cpu": 1.0}  # a process, its activations, and any CUDA graphs
-CPU_CACHE, CPU_GROWTH = GB // 2, 4  # the tree engine's cache, which grows while it writes
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _need(hosted: Hosted, found: "Footprint", hardware: Hardware) -> Placed:
             f"and a node has {hardware.gpus} GPUs."
         )
     token_bytes = found.token_bytes // min(ways, found.kv_heads)
-    cache = (context + 256) * token_bytes if hardware.gpus else max(CPU_CACHE * CPU_GROWTH, context * token_bytes)
+    cache = (context + 256) * token_bytes if hardware.gpus else max(CPU_CACHE_BYTES * CPU_GROWTH, context * token_bytes)
     overhead = OVERHEAD_GB["cpu" if not hardware.gpus else "eager" if hosted.eager else "graphs"]
     return Placed(hosted, context, found.weights // ways, cache, int(overhead * GB), token_bytes)
 

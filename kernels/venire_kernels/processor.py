@@ -1,17 +1,19 @@
-"""What this processor can do, and how many of its cores this process may use."""
+"""What this processor can do, and how much of the machine this process may use.
+
+A GPU needs none of this, so the libraries are imported at first use.
+"""
 
 import math
 import os
 from functools import cache
 from pathlib import Path
 
-import psutil
-from llvmlite import binding
-
 
 @cache
 def has(feature: str) -> bool:
     """Whether the processor has an instruction set, by LLVM's name for it."""
+    from llvmlite import binding
+
     return bool(binding.get_host_cpu_features().get(feature, False))
 
 
@@ -25,10 +27,18 @@ def has_int8() -> bool:
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """Physical cores, within the affinity mask and the container's CPU quota."""
+    import psutil
+
     cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
     if hasattr(os, "sched_getaffinity"):
         cores = min(cores, len(os.sched_getaffinity(0)))
     return max(1, math.floor(min(cores, _quota(cgroup))))
+
+
+def spare_bytes() -> int:
+    import psutil
+
+    return psutil.virtual_memory().available
 
 
 def _quota(cgroup: Path) -> float:

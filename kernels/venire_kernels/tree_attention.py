@@ -9,10 +9,14 @@ from itertools import pairwise
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from venire_kernels import lanes, tree_attention_cpu
-from venire_kernels.lanes import Array
+from venire_kernels import cpu
+from venire_kernels.device import Array, is_gpu
+from venire_kernels.gpu import trial
+from venire_kernels.gpu.tiling import Tilings
 
+NAME = "tree attention"
 REFERENCE_BLOCK = 256
 OWN_KEYS = 48
 
@@ -23,6 +27,7 @@ class TreeLayout:
 
     positions: Array  # [queries] int32: each query's place in its prompt
     keys: Array  # [keys, 4] int32: pool slot, position, first query that sees it, one past the last
+    tilings: Tilings = field(default_factory=Tilings, repr=False)  # the same, as a GPU takes it
     _blocks: dict[tuple[int, int | None], tuple[Array, Array, Array]] = field(default_factory=dict, repr=False)
 
     def blocks(self, size: int, window: int | None) -> tuple[Array, Array, Array]:
@@ -61,32 +66,46 @@ class Scoring:
 
 
 def tree_attention(
-    query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, layout: TreeLayout, scoring: Scoring,
-    output: torch.Tensor | None = None,
-) -> torch.Tensor:  # fmt: skip
+    query: Tensor, keys: Tensor, values: Tensor, layout: TreeLayout, scoring: Scoring,
+    output: Tensor | None = None,
+) -> Tensor:  # fmt: skip
     """Takes query [queries, heads, size] and pools [kv heads, slots, size]; returns the shape of query.
 
-    Rows past the layout's queries are padding, and are left as they are in `output`.
+    Rows past the layout's queries are padding, and nothing of use is put there.
     """
     output = torch.empty_like(query, memory_format=torch.contiguous_format) if output is None else output
-    if not lanes.suits(query, lanes.WIDTH * 4 // query.itemsize):
-        output[: len(layout.positions)] = reference(query[: len(layout.positions)], keys, values, layout, scoring)
-        return output
-    size = tree_attention_cpu.queries_per_block(query.shape[1] // keys.shape[0])
-    blocks = layout.blocks(size, scoring.window)
+    arguments = query, keys, values, layout, scoring, output
+    if is_gpu(query.device):
+        return trial.run(NAME, _on_gpu, reference, *arguments)
+    return (_on_cpu if cpu.suits(query, cpu.WIDTH * 4 // query.itemsize) else reference)(*arguments)
+
+
+def _on_cpu(query: Tensor, keys: Tensor, values: Tensor, layout: TreeLayout, scoring: Scoring, out: Tensor) -> Tensor:
+    from venire_kernels.cpu.tree_attention import attend, queries_per_block
+
+    blocks = layout.blocks(queries_per_block(query.shape[1] // keys.shape[0]), scoring.window)
     numbers = float(scoring.scale), float(scoring.window or np.inf), float(scoring.softcap or 0)
-    tree_attention_cpu.attend(output, query, keys, values, (layout.positions, *blocks), numbers)
-    return output
+    attend(out, query, keys, values, (layout.positions, *blocks), numbers)
+    return out
+
+
+def _on_gpu(query: Tensor, keys: Tensor, values: Tensor, layout: TreeLayout, scoring: Scoring, out: Tensor) -> Tensor:
+    from venire_kernels.gpu.tree_attention import attend, tile_for
+
+    tile = tile_for(query, keys, scoring.window)
+    tiling = layout.tilings.get(layout.positions, layout.keys, tile, query.device)
+    attend(out, query.contiguous(), keys, values, tile, tiling, (scoring.scale, scoring.softcap or 0.0))
+    return out
 
 
 def reference(
-    query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, layout: TreeLayout, scoring: Scoring
-) -> torch.Tensor:
+    query: Tensor, keys: Tensor, values: Tensor, layout: TreeLayout, scoring: Scoring, output: Tensor | None = None
+) -> Tensor:
     seen, starts, firsts = layout.blocks(REFERENCE_BLOCK, scoring.window)
     positions = torch.from_numpy(layout.positions).to(query.device)
     exact = torch.promote_types(query.dtype, torch.float32)
-    output = torch.empty_like(query, memory_format=torch.contiguous_format)
-    for block, rows in enumerate(torch.arange(len(query), device=query.device).split(np.diff(firsts).tolist())):
+    output = torch.empty_like(query, memory_format=torch.contiguous_format) if output is None else output
+    for block, rows in enumerate(torch.arange(len(positions), device=query.device).split(np.diff(firsts).tolist())):
         slot, position, first, end = torch.from_numpy(seen[starts[block] : starts[block + 1]]).to(query.device).T
         visible = (first <= rows[:, None]) & (rows[:, None] < end)
         if scoring.window is not None:

@@ -1,7 +1,7 @@
 """Turns a read or a write into tokens that fit a model's context, or into the reason why they cannot."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from jinja2 import TemplateError
 
@@ -9,8 +9,9 @@ from venire_serving.chat import Chat
 from venire_serving.contract import Absence, Message, Outcome, Read, Reading, Sampling, Write
 from venire_serving.hub import first_line
 from venire_serving.options import OptionTree
-from venire_serving.schema import SchemaError
-from venire_serving.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from venire_serving.vocabulary import Vocabulary
 
 LONGEST_TOKEN = 128  # characters; a prompt that could not fit even so is not tokenised
 Plan = TypeVar("Plan")
@@ -48,8 +49,9 @@ def plan_read(read: Read, chat: Chat, context: int) -> ReadPlan | Absence:
     return _guarded(plan, read.messages, context)
 
 
-def plan_write(write: Write, chat: Chat, vocabulary: Vocabulary, context: int) -> WritePlan | Absence:
+def plan_write(write: Write, chat: Chat, vocabulary: "Vocabulary", context: int) -> WritePlan | Absence:
     """The reply is served first from what the context has left, and thinking from the rest."""
+    from venire_serving.schema import SchemaError  # reads need no schema library
 
     def plan() -> WritePlan | Absence:
         asked = write.sampling
@@ -59,7 +61,10 @@ def plan_write(write: Write, chat: Chat, vocabulary: Vocabulary, context: int) -
             return _too_long(len(prompt), context)
         thoughts = min(asked.thinking_tokens, max(room - asked.max_tokens, room // 4, 1)) if thinking else 0
         sampling = asked._replace(max_tokens=min(asked.max_tokens, room - thoughts), thinking_tokens=thoughts)
-        grammar = None if write.schema is None else vocabulary.grammar(write.schema, sampling.max_tokens)
+        try:
+            grammar = None if write.schema is None else vocabulary.grammar(write.schema, sampling.max_tokens)
+        except SchemaError as error:
+            return Absence("refused", f"in the schema, {error}")
         return WritePlan(prompt, sampling, grammar, chat.encode(closing.strip()), chat.encode(closing))
 
     return _guarded(plan, write.messages, context)
@@ -70,8 +75,6 @@ def _guarded(plan: Callable[[], Plan | Absence], messages: Sequence[Message], co
         return Absence("too_long", f"the prompt has {characters} characters and the context holds {context} tokens")
     try:
         planned = plan()
-    except SchemaError as error:
-        return Absence("refused", f"in the schema, {error}")
     except (TemplateError, ValueError, TypeError) as error:
         return Absence("refused", f"the chat template refused the prompt: {first_line(error)}")
     return planned if getattr(planned, "prompt", True) else Absence("refused", "the prompt is empty")

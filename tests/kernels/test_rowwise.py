@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from venire_kernels import processor, rms_norm, rotary, swiglu
-from venire_kernels.linear import LibraryLinear, PanelLinear
+from venire_kernels.cpu.linear import PanelLinear
+from venire_kernels.linear import LibraryLinear
 
 pytestmark = pytest.mark.parametrize("rows", [1, 7, 130])
 each_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

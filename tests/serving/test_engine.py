@@ -99,6 +99,11 @@ def test_a_hot_prefix_is_kept_between_calls():
     assert engine.batch.computed_tokens == 103
 
 
+def test_a_read_is_charged_for_the_tokens_that_it_brought():
+    long, short = asyncio.run(engine_of().read([read("a" * 100), read("b" * 4)]))
+    assert long.seconds == pytest.approx(25 * short.seconds) != 0
+
+
 def test_overlapping_options_each_get_their_own_probability():
     (reading,) = asyncio.run(engine_of().read([read("q", ("1", "10", "12", "好", "坏", "妙"))]))
     ten, twelve = plain("llama", "q", "10"), plain("llama", "q", "12")
@@ -133,7 +138,7 @@ def test_a_cancelled_call_stops_costing_and_spares_the_others():
 def test_a_failed_step_reaches_the_caller_and_poisons_no_later_read(monkeypatch):
     engine = engine_of()
     with monkeypatch.context() as patch:
-        patch.setattr(engine.runner, "run", lambda *_: 1 / 0)
+        patch.setattr(engine.runner, "run", lambda *_, **__: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             asyncio.run(engine.read([read("fresh text")]))
     (reading,) = asyncio.run(engine.read([read("fresh text")]))

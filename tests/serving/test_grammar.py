@@ -17,6 +17,7 @@ from venire.papers.parsing import Paper
 from venire_serving import grammar, schema
 from venire_serving.contract import Sampling
 from venire_serving.plans import WritePlan
+from venire_serving.tree.choosing import choose
 from venire_serving.tree.loading import load_chat
 from venire_serving.tree.reply import Reply
 from venire_serving.vocabulary import Vocabulary
@@ -76,7 +77,8 @@ def walk(model, given, seed, budget):
     reply = Reply(WritePlan([1, 2], Sampling(budget), words.grammar(given, budget), [], []), words)
     while not reply.ending:
         start = chance.integers(words.size)
-        reply.add(reply.choose(noise[start : start + words.size] + tastes(model)[seed % 5]))
+        logits = noise[start : start + words.size] + tastes(model)[seed % 5]
+        reply.take(*choose(logits[None], [int(logits.argmax())], [reply.terms()], words))
     return reply.writing(words.spell(reply.written).decode(errors="replace"), 0)
 
 

@@ -2,9 +2,14 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from venire_serving.tree.cache import Trail
 from venire_serving.tree.scheduler import Probe, Scheduler
 
 prompts = st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=14), min_size=1, max_size=12)
+
+
+def sometimes_halved(step):
+    return step.halves() if len(step.tokens) % 3 == 2 else [step]
 
 
 @settings(max_examples=300)
@@ -12,10 +17,11 @@ prompts = st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=14), min_siz
 def test_every_query_sees_exactly_its_own_prompt(batches, budget, capacity):
     """A stand-in pool holds, in each slot, the prefix that its key was computed from."""
     scheduler, pool = Scheduler(budget, capacity), {}
+    trails = [None, Trail(), Trail()] * 4  # which outlive the slots that they lead to
     for batch in batches:
-        probes, answered = [Probe(np.array(prompt, np.int32), []) for prompt in batch], []
+        probes, answered = [Probe(np.array(p, np.int32), [], trail=t) for p, t in zip(batch, trails, strict=False)], []
         scheduler.add(probes)
-        while step := scheduler.next_step():
+        for step in (part for whole in iter(scheduler.next_step, None) for part in sometimes_halved(whole)):
             assert len(step.tokens) <= budget
             assert len(set(step.slots)) == len(step.slots)
             prefixes = []

@@ -120,7 +120,8 @@ def test_thinking_has_its_own_budget_before_the_grammar_binds():
 
 def test_logits_that_are_not_numbers_never_become_text(monkeypatch):
     engine = engine_of()
-    monkeypatch.setattr(engine.runner, "run", lambda step, _: [torch.full((272,), torch.nan)] * len(step.probes))
+    monkeypatch.setattr(engine.runner._head.product, "forward", lambda x: torch.full((*x.shape[:2], 272), torch.nan))
+    monkeypatch.setattr(engine.runner.tapes, "usable", False)
     assert run(engine, write("a", PAIR))[0].kind == "error"
 
 

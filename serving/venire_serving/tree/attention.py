@@ -2,7 +2,7 @@
 
 import math
 import mmap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -21,7 +21,7 @@ class UnshareableError(Exception):
 
 
 class Pool:
-    """Keys and values, [2, kv heads, slots, size], for each attention layer."""
+    """Keys and values, [2, kv heads, slots, size], for each attention layer. One more slot takes padding."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
@@ -31,19 +31,21 @@ class Pool:
         self, layer: torch.nn.Module, slots: torch.Tensor, key: torch.Tensor, value: torch.Tensor
     ) -> torch.Tensor:
         if layer not in self.layers:
-            self.layers[layer] = _empty(key, 2, key.shape[1], self.capacity, key.shape[2])
+            self.layers[layer] = _empty(key, 2, key.shape[1], self.capacity + 1, key.shape[2])
         scatter(self.layers[layer], slots, key, value)
         return self.layers[layer]
 
     def resize(self, capacity: int) -> None:
         """A layer at a time, so that two whole pools never stand side by side."""
-        kept, self.capacity = min(capacity, self.capacity), capacity
+        kept = self.capacity = min(capacity, self.capacity)  # which holds if memory runs out on the way
         for layer, old in self.layers.items():
-            self.layers[layer] = _empty(old, *old.shape[:2], capacity, old.shape[3])
-            self.layers[layer][:, :, :kept] = old[:, :, :kept]
+            new = _empty(old, *old.shape[:2], capacity + 1, old.shape[3])
+            new[:, :, :kept] = old[:, :, :kept]
+            self.layers[layer] = new
+        self.capacity = capacity
 
     def bytes_per_token(self) -> int:
-        return sum(layer.nbytes for layer in self.layers.values()) // self.capacity
+        return sum(layer.nbytes // layer.shape[2] for layer in self.layers.values())
 
 
 def _empty(like: torch.Tensor, *shape: int) -> torch.Tensor:
@@ -62,8 +64,8 @@ class Pass:
     slots: torch.Tensor
     layout: TreeLayout
     rows: torch.Tensor  # the tokens whose logits are read
-    last_layer: set[torch.nn.Module]
-    scorings: list[Scoring]  # filled in as the layers call
+    last_layer: dict[torch.nn.Module, TreeLayout] = field(default_factory=dict)  # which attends for the rows alone
+    scorings: list[Scoring] = field(default_factory=list)  # filled in as the layers call
 
 
 def _attend(
@@ -91,8 +93,7 @@ def _attend_now(
     """The part that changes from step to step, and so is run again in full when a tape is played."""
     pool = now.pool.write(layer, now.slots, key, value)
     if layer in now.last_layer:
-        read = now.layout.only(now.rows.cpu().numpy())
-        output[now.rows] = tree_attention(query[now.rows], pool[0], pool[1], read, scoring)
+        output[now.rows] = tree_attention(query[now.rows], pool[0], pool[1], now.last_layer[layer], scoring)
     else:
         tree_attention(query, pool[0], pool[1], now.layout, scoring, output)
 

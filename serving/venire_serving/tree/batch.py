@@ -2,28 +2,29 @@
 
 import time
 
-import psutil
+import torch
 
+from venire_kernels import processor
+from venire_serving.tree import writes
+from venire_serving.tree.flight import Flight
+from venire_serving.tree.limits import Limits
 from venire_serving.tree.reads import PendingRead
 from venire_serving.tree.runner import Past, Runner
-from venire_serving.tree.scheduler import Probe, Scheduler
+from venire_serving.tree.scheduler import Probe, Scheduler, Step
 from venire_serving.tree.writes import PendingWrite
 
-GROWTH = 4  # the most that the cache grows by, for as long as the replies under way need it
-MOST_SLOTS = 1 << 16
-MOST_WRITES = 64  # under way at once
 HEADROOM = 256  # tokens that a reply is expected to grow by
 FREE_TOKENS = 40  # fed in one step, these take as long as the step's wait for the weights
+UNPLANNED_MEMORY = 1 << 30  # stands for a card's under Triton's interpreter
 
 
 class Batch:
-    def __init__(self, runner: Runner, budget: int, cache_bytes: int) -> None:
-        self.computed_tokens = self.steps = 0
-        self._least_slots = min(max(cache_bytes // runner.bytes_per_token, 2 * budget), MOST_SLOTS)
-        self._most_slots = min(GROWTH * self._least_slots, MOST_SLOTS)
-        self.scheduler, self._runner = Scheduler(budget, self._least_slots), runner
-        self.writes: list[PendingWrite] = []
-        self._alone: list[Probe] = []
+    def __init__(self, runner: Runner, budget: int | None = None, cache_bytes: int | None = None) -> None:
+        self.computed_tokens = self.steps = self.splits = 0
+        self._runner, self.limits = runner, _limits(runner, budget, cache_bytes)
+        self.clear()
+        if runner.on_gpu and runner.longest_shared:
+            runner.reserve(self.limits.slots)
 
     def add(self, pending: list[PendingRead | PendingWrite]) -> None:
         probes = [probe for one in pending if isinstance(one, PendingRead) for probe in one.probes]
@@ -32,12 +33,15 @@ class Batch:
         self.writes += [one for one in pending if isinstance(one, PendingWrite)]
 
     def clear(self) -> None:
-        self.writes, self._alone, self.scheduler = [], [], Scheduler(self.scheduler.budget, self._least_slots)
+        self.writes: list[PendingWrite] = []
+        self._alone: list[Probe] = []
+        self._flights: list[Flight] = []
+        self.scheduler = Scheduler(self.limits.budget, self.limits.slots)
 
     def rest(self) -> None:
         """With nothing under way, gives back a cache that has more than doubled."""
-        self.writes = []
-        if self.scheduler.cache.capacity > 2 * self._least_slots:
+        self.writes, self._flights, self.scheduler.budget = [], [], self.limits.budget
+        if self.scheduler.cache.capacity > 2 * self.limits.slots:
             self.clear()
             self._runner.release()
 
@@ -49,24 +53,43 @@ class Batch:
         self._alone = [probe for probe in self._alone if not probe.found.done()]
         if alone := next((probe for probe in self._alone if probe.lane.bulk == bulk), None):
             self._run_alone(alone)
-        if step := self.scheduler.next_step(bulk):
-            for probe, found in zip(step.probes, self._runner.run(step, self.scheduler.cache.capacity), strict=True):
-                probe.found.set_result(found)
-            self.computed_tokens += len(step.tokens)
+        self._run(step := self.scheduler.next_step(bulk))
         shares = [write.computed() - earlier for write, earlier in zip(running, computed, strict=True)]
-        for write in running:
-            write.advance()
+        writes.advance(running, self._runner.on_gpu)
         self.steps += 1
         seconds_a_token = (time.perf_counter() - started) / max(self.computed_tokens - before, 1)
         for write, share in zip(running, shares, strict=True):
             write.seconds += share * seconds_a_token
+        for probe in [*(step.probes if step else ()), *([alone] if alone else ())]:
+            probe.seconds = probe.computed * seconds_a_token
+
+    def _run(self, step: Step | None) -> None:
+        """A GPU's reads land a step late, so that the next step is tokenised, packed and launched while it works."""
+        earlier, self._flights = self._flights, self._launch(step) if step else []
+        if not self._runner.on_gpu:
+            earlier, self._flights = self._flights, []
+        for flight in earlier:
+            flight.land()
+        self.computed_tokens += len(step.tokens) if step else 0
+
+    def _launch(self, step: Step, whole: bool = True) -> list[Flight]:
+        """A step that runs out of memory is done in halves, and steps stay that small until the engine rests."""
+        try:
+            return [self._runner.run(step, self.scheduler.cache.capacity, taped=whole)]
+        except torch.OutOfMemoryError:
+            if len(step.tokens) == 1:
+                raise
+        # Out here the traceback has let go of the failed pass's tensors.
+        self._runner.tapes.clear()
+        self.splits, self.scheduler.budget = self.splits + 1, min(self.scheduler.budget, -(-len(step.tokens) // 2))
+        return [flight for half in step.halves() for flight in self._launch(half, whole=False)]
 
     def _running(self, bulk: bool) -> list[PendingWrite]:
         """The oldest writes that the cache can hold at once; any more would evict each other in every step."""
         self.writes = [write for write in self.writes if not write.done()]
-        most = MOST_WRITES if self._runner.longest_shared else 1
-        spare = psutil.virtual_memory().available // 4 // self._runner.bytes_per_token if self.writes else 0
-        limit = min(self._most_slots, self.scheduler.cache.capacity + spare)
+        most, limit = self.limits.writes if self._runner.longest_shared else 1, self.scheduler.cache.capacity
+        if self.writes and limit < self.limits.most_slots:
+            limit = min(self.limits.most_slots, limit + processor.spare_bytes() // 4 // self._runner.bytes_per_token)
         running, slots = list[PendingWrite](), self.scheduler.budget
         for write in [write for write in self.writes if write.lane.bulk == bulk][:most]:
             slots += len(write.reply.tokens) + (0 if write.started else HEADROOM)
@@ -76,11 +99,11 @@ class Batch:
             self.scheduler.cache.grow(min(slots * 3 // 2, limit))
         return running
 
-    def _ask(self, writes: list[PendingWrite]) -> None:
+    def _ask(self, asking: list[PendingWrite]) -> None:
         """A draft pays if its chance, times the time that a reply's token takes, is more than its own time."""
-        least_chance = len(writes) / (FREE_TOKENS + 2 * len(writes))
+        least_chance = len(asking) / (FREE_TOKENS + 2 * len(asking))
         going, new = [], []
-        for write in writes:
+        for write in asking:
             if len(write.reply.tokens) + HEADROOM > self._runner.longest_shared:
                 self._run_alone(write.ask(least_chance=1)[0], write.past)
             elif write.started:
@@ -92,7 +115,15 @@ class Batch:
 
     def _run_alone(self, probe: Probe, past: Past | None = None) -> None:
         try:
-            probe.found.set_result(self._runner.run_alone(probe, past))
+            self._runner.run_alone(probe, past).land()
         except (RuntimeError, MemoryError) as error:  # no token budget bounds this pass
             probe.found.set_exception(error)
         self.computed_tokens += probe.computed
+
+
+def _limits(runner: Runner, budget: int | None, cache_bytes: int | None) -> Limits:
+    if not runner.on_gpu:
+        return Limits.of_cpu(runner.bytes_per_token, budget, cache_bytes)
+    on_cuda = runner.device.type == "cuda"
+    memory = torch.cuda.mem_get_info(runner.device) if on_cuda else (UNPLANNED_MEMORY, UNPLANNED_MEMORY)
+    return Limits.of_gpu(runner.bytes_per_token, budget, cache_bytes, memory)

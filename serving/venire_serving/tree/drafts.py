@@ -9,9 +9,8 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from torch import Tensor
 
-from venire_kernels.lanes import Array
+from venire_kernels.device import Array
 from venire_kernels.sampling import noise
 from venire_serving.tree.reply import Reply
 
@@ -30,10 +29,10 @@ class Habits:
         self._after: dict[Path, tuple[Array, Array]] = {}
         self._tried, self._right = Counter[Hashable](), Counter[Hashable]()
 
-    def learn(self, contexts: Sequence[Path], logits: Tensor) -> None:
+    def learn(self, contexts: Sequence[Path], tokens: Array, scores: Array) -> None:
+        """Takes the model's favourite tokens after each context, and their logits."""
         if len(self._after) > MOST_HABITS:
             self._after.clear()
-        scores, tokens = (part.cpu().numpy() for part in logits.topk(FAVOURITES))
         for context, favourites in zip(contexts, zip(tokens, scores, strict=True), strict=True):
             self._after.update({context[-length:]: favourites for length in HABITS})
 

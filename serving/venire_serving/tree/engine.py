@@ -11,8 +11,10 @@ from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import torch
+
 from venire_serving.chat import Chat
-from venire_serving.contract import ALONE, Absence, Lane, Outcome, Precision, Read, Stream, Write, Written
+from venire_serving.contract import ALONE, Absence, Lane, ModelError, Outcome, Precision, Read, Stream, Write, Written
 from venire_serving.plans import plan_read, plan_write
 from venire_serving.tree import compute, loading
 from venire_serving.tree.batch import Batch
@@ -20,13 +22,11 @@ from venire_serving.tree.drafts import Habits
 from venire_serving.tree.reads import PendingRead
 from venire_serving.tree.runner import Runner
 from venire_serving.tree.writes import PendingWrite
-from venire_serving.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from venire_serving.turns import Turns
+    from venire_serving.vocabulary import Vocabulary
 
-TOKEN_BUDGET = 1024
-CACHE_BYTES = 512 << 20
 PATIENCE_SECONDS = 20  # bulk work that has given way for this long gets one step
 PAUSE_SECONDS = 0.02
 
@@ -42,7 +42,7 @@ class _Call:
 
 
 class TreeEngine:
-    def __init__(self, runner: Runner, chat: Chat, budget: int = TOKEN_BUDGET, cache_bytes: int = CACHE_BYTES) -> None:
+    def __init__(self, runner: Runner, chat: Chat, budget: int | None = None, cache_bytes: int | None = None) -> None:
         self.runner, self.chat, self.batch = runner, chat, Batch(runner, budget, cache_bytes)
         self.turns: Turns | None = None  # set where other processes' engines share the cores
         self._arrivals: list[_Call] = []
@@ -52,9 +52,12 @@ class TreeEngine:
         self._stepping, self._bulk_served = False, 0.0
 
     @classmethod
-    async def load(cls, folder: Path, precision: Precision = "auto", cache_bytes: int = CACHE_BYTES) -> "TreeEngine":
+    async def load(cls, folder: Path, precision: Precision = "auto", cache_bytes: int | None = None) -> "TreeEngine":
         runner, chat = await asyncio.wrap_future(compute.THREAD.submit(loading.load, folder, precision))
-        return cls(runner, chat, cache_bytes=cache_bytes)
+        try:
+            return await asyncio.wrap_future(compute.THREAD.submit(cls, runner, chat, cache_bytes=cache_bytes))
+        except torch.OutOfMemoryError as error:
+            raise ModelError(f"The GPU has no room left for the KV pool of the model in {folder}.") from error
 
     async def read(self, reads: Sequence[Read], lane: Lane = ALONE) -> list[Outcome]:
         return await self._submit(_Call(reads, lane))
@@ -68,7 +71,9 @@ class TreeEngine:
         await asyncio.wrap_future(compute.THREAD.submit(lambda: self.batch.scheduler.forget()))
 
     @cached_property
-    def vocabulary(self) -> Vocabulary:
+    def vocabulary(self) -> "Vocabulary":
+        from venire_serving.vocabulary import Vocabulary  # reads need no grammar library
+
         return Vocabulary(self.chat, self.runner.vocabulary_size, self.runner.stop_tokens)
 
     async def _submit(self, call: _Call) -> list[Any]:

@@ -20,7 +20,9 @@ class PendingRead:
         for probe in self.probes:
             if error := probe.found.exception():
                 return failure(probe, error)
-        return self._plan.outcome([probe.found.result() for probe in self.probes])
+        outcome = self._plan.outcome([probe.found.result() for probe in self.probes])
+        seconds = sum(probe.seconds for probe in self.probes)
+        return outcome if isinstance(outcome, Absence) else outcome._replace(seconds=seconds)
 
     def cancel(self) -> None:
         for probe in self.probes:

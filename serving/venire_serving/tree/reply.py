@@ -1,23 +1,24 @@
-"""A reply as it grows: thinking first, then text under the grammar. It is given logits, and touches no model."""
+"""A reply as it grows: thinking first, then text under the grammar. It is given tokens, and touches no model."""
 
 import hashlib
 import secrets
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import xgrammar
-from torch import Tensor
 
-from venire_kernels.sampling import draw
 from venire_serving.contract import Logprob, Writing
 from venire_serving.plans import WritePlan
-from venire_serving.vocabulary import Vocabulary
+from venire_serving.tree.choosing import Choice, Terms
 
-CLOSING_BONUS = 20.0
+if TYPE_CHECKING:
+    import xgrammar
+
+    from venire_serving.vocabulary import Vocabulary
 
 
 class Reply:
-    def __init__(self, plan: WritePlan, vocabulary: Vocabulary) -> None:
+    def __init__(self, plan: WritePlan, vocabulary: "Vocabulary") -> None:
         self.tokens, self.sampling, self._vocabulary = list(plan.prompt), plan.sampling, vocabulary
         self.matcher = vocabulary.matcher(plan.grammar) if plan.grammar else None
         self.prompt_length = self.start = len(plan.prompt)  # `start` is where the text starts, after any thinking
@@ -27,7 +28,6 @@ class Reply:
         self._marker, self._closing = plan.marker, plan.closing  # the closing is emptied once thinking has ended
         self._thought: list[int] = []
         self._logprobs: list[Logprob] = []
-        self._mask = xgrammar.allocate_token_bitmask(1, vocabulary.size)
         if not self.thinking:
             self._jump([])
 
@@ -44,24 +44,23 @@ class Reply:
         place = f"{self._seed} {length - self.prompt_length}"
         return int.from_bytes(hashlib.blake2b(place.encode(), digest_size=8).digest())
 
-    def choose(self, logits: Tensor) -> int:
-        unmasked, logits = logits, logits.to("cpu", copy=True)  # two replies may have been given the same row
-        row = logits.numpy()
+    def terms(self, path: Sequence[int] = ()) -> Terms:
+        """Those of the draw that would follow these further tokens, which it must allow."""
+        mask, echoes = np.full((1, -(-self._vocabulary.size // 32)), -1, np.int32), []
         if self.matcher and not self.thinking:
-            favourite = row.argmax()
-            self.matcher.fill_next_token_bitmask(self._mask)
-            xgrammar.apply_token_bitmask_inplace(logits, self._mask, vocab_size=self._vocabulary.size)
-            if row[favourite] == row[self._vocabulary.space] == -np.inf:
-                # It would go on past a sentence's end. What little is left of its wish is noise, such as ".com".
-                row[self._vocabulary.closers] += CLOSING_BONUS
-            if self.sampling.echo_penalty:
-                row[self._echoes()] -= self.sampling.echo_penalty
-        token = draw(row, self.sampling.temperature, self.sampling.top_p, self.key(len(self.tokens)))
-        if self.sampling.logprobs is not None and not self.thinking and token not in self._vocabulary.stops:
-            logs = unmasked.log_softmax(-1)
-            listed = [token, *logs.topk(self.sampling.logprobs).indices.tolist()]
-            self._logprobs.append([(list(self._vocabulary.pieces[one]), logs[one].item()) for one in listed])
-        return token
+            for token in path:
+                self.matcher.accept_token(token)
+            self.matcher.fill_next_token_bitmask(mask)
+            self.matcher.rollback(len(path))
+            echoes = self._echoes([*self.written, *path]) if self.sampling.echo_penalty else []
+        return Terms(mask[0], self.sampling, self.key(len(self.tokens) + len(path)), echoes)
+
+    def take(self, choice: Choice) -> None:
+        if choice.token < 0:
+            raise FloatingPointError("the model gave no finite logit for any allowed token")
+        if choice.logprob and not self.thinking and choice.token not in self._vocabulary.stops:
+            self._logprobs.append(choice.logprob)
+        self.add(choice.token)
 
     def allows(self, tokens: Sequence[int]) -> bool:
         """Whether the reply could go on with these tokens."""
@@ -93,10 +92,10 @@ class Reply:
             vocabulary.spell(self._thought).decode(errors="replace").strip(), self._logprobs,
         )  # fmt: skip
 
-    def _echoes(self) -> list[int]:
+    def _echoes(self, written: list[int]) -> list[int]:
         """The tokens with which this string would go on as an earlier one did. Small models fill a list so."""
         strings, run, inside = list[list[int]](), list[int](), False
-        for token in self.written:
+        for token in written:
             piece = self._vocabulary.pieces[token]
             if b'"' not in piece:
                 run.append(token)
@@ -133,7 +132,7 @@ class Reply:
         elif count == self.sampling.max_tokens:
             self.ending = "length"
 
-    def _replace(self, matcher: xgrammar.GrammarMatcher, last: list[int], tokens: list[int]) -> None:
+    def _replace(self, matcher: "xgrammar.GrammarMatcher", last: list[int], tokens: list[int]) -> None:
         before = len(self.tokens) - len(last)
         matcher.rollback(len(last))
         del self.tokens[before:]
@@ -148,7 +147,7 @@ class Reply:
                 self._accept(last)
                 self.likely = None
 
-    def _closed(self, matcher: xgrammar.GrammarMatcher) -> bool:
+    def _closed(self, matcher: "xgrammar.GrammarMatcher") -> bool:
         """A bare number is complete after each digit, and is the one value that only a stop token ends."""
         return matcher.is_completed() and not self._vocabulary.pieces[self.tokens[-1]][-1:].isdigit()
 

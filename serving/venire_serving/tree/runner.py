@@ -8,10 +8,15 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from venire_kernels.linear import linear
+from venire_kernels.device import Array, is_gpu, upload
+from venire_kernels.gpu.trial import trial
+from venire_kernels.tape import Tape
 from venire_kernels.tree_attention import Scoring
 from venire_serving.tree import attention, fusion
 from venire_serving.tree.cache import common_length
+from venire_serving.tree.flight import Flight, Wanted
+from venire_serving.tree.head import Head, ReadRowsOnly
+from venire_serving.tree.rehearsal import rehearse
 from venire_serving.tree.scheduler import Probe, Scheduler, Step
 from venire_serving.tree.taped import Tapes
 
@@ -24,38 +29,8 @@ UNLIMITED = 2**31
 class Past:
     """What a reply that cannot share the tree has fed to the model so far."""
 
-    tokens: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    tokens: Array = field(default_factory=lambda: np.empty(0, np.int32))
     cache: dict[str, Any] = field(default_factory=dict)
-
-
-class Head(nn.Module):
-    """Logits in float32. bfloat16 would round one near 20 by up to 0.06, so the wanted ones are exact."""
-
-    def __init__(self, head: nn.Linear) -> None:
-        super().__init__()
-        self.weight, self.bias = head.weight, head.bias
-        self.product = linear(head.weight.data, head.bias)
-        self.wanted: list[int] = []
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        logits: Tensor = self.product(hidden).float()
-        if self.wanted:
-            bias = 0 if self.bias is None else self.bias[self.wanted]
-            logits[..., self.wanted] = hidden.float() @ self.weight[self.wanted].float().T + bias
-        return logits
-
-
-class ReadRowsOnly(nn.Module):
-    """In the last layer, a token that is not read needs only its key and value."""
-
-    def __init__(self, inner: nn.Module) -> None:
-        super().__init__()
-        self.inner = inner
-        self.rows = torch.zeros(1, dtype=torch.long)
-
-    def forward(self, x: Tensor) -> Tensor:
-        some: Tensor = self.inner(x[:, self.rows])
-        return some.new_zeros(*x.shape[:2], some.shape[2]).index_copy_(1, self.rows, some)
 
 
 class Runner:
@@ -67,15 +42,19 @@ class Runner:
         self._plain_attention = "eager" if capped else model.config._attn_implementation
         self._head = Head(model.get_output_embeddings())
         model.set_output_embeddings(self._head)
-        self._pool = attention.Pool(0)
+        self.device: torch.device = self._head.weight.device
+        self.on_gpu, self._pool = is_gpu(self.device), attention.Pool(0)
         self._last_layer: set[nn.Module] = set()
         self._pruned: list[ReadRowsOnly] = []
-        self._tapes = Tapes(self._over_tree, usable=self._head.weight.is_cpu)
+        self.tapes = Tapes(self._over_tree, self._pool, self.device)
         self.longest_shared = self._try_sharing()
         self.bytes_per_token = self._pool.bytes_per_token() if self.longest_shared else 1
         if self.longest_shared:
             fusion.fuse(model.get_decoder(), int8)
             self._prune(model.get_decoder().layers[self._config.num_hidden_layers - 1])
+        if self.on_gpu:
+            rehearse(self.run, min(self.longest_shared, self.context), self.vocabulary_size, self.device)
+        elif self.longest_shared:
             self._try_a_token()  # so that a family that cannot run fails now, and not on every read
 
     @property
@@ -88,35 +67,37 @@ class Runner:
         return [stops] if isinstance(stops, int) else list(stops or ())
 
     @torch.inference_mode()
+    def reserve(self, capacity: int) -> None:
+        if capacity != self._pool.capacity:
+            if self.on_gpu:  # a graph holds the pool's addresses
+                self.tapes.clear()
+            self._pool.resize(capacity)
+
     def release(self) -> None:
         """Gives back the memory of the pool and the tapes."""
-        self._pool.resize(1)
-        self._tapes.clear()
+        self.reserve(1)
+        self.tapes.clear()
 
     @torch.inference_mode()
-    def run(self, step: Step, capacity: int, scorings: list[Scoring] | None = None) -> list[Any]:
-        """What each of the step's probes asks for."""
-        if capacity != self._pool.capacity:
-            self._pool.resize(capacity)
+    def run(self, step: Step, capacity: int, taped: bool = True) -> Flight:
+        """A taped step's logits are overwritten by the next of its size."""
+        self.reserve(capacity)
+        wanted = self._want(step.probes)
+        if taped and self.tapes.take(step):
+            return Flight(self.tapes.run(step), step.probes, step.rows.tolist(), wanted)
         read, places = np.unique(step.rows if step.probes else [0], return_inverse=True)
-        slots, rows = self._tensor(step.slots), self._tensor(read)
-        now = attention.Pass(
-            self._pool, slots, step.layout, rows, self._last_layer, [] if scorings is None else scorings
-        )
-        self._want(step.probes)
-        if self._tapes.take(step):
-            return self._found(self._tapes.run(step, now), step.probes, step.rows.tolist())
+        now = self._pass(step, read)
         logits = self._over_tree(self._tensor(step.tokens), self._tensor(step.layout.positions), now)
-        return self._found(logits, step.probes, places.tolist())
+        return Flight(logits, step.probes, places.tolist(), wanted)
 
     @torch.inference_mode()
-    def run_alone(self, probe: Probe, past: Past | None = None) -> Any:
+    def run_alone(self, probe: Probe, past: Past | None = None) -> Flight:
         """With a past, the prompt goes on from it, in transformers' own cache."""
         known = len(past.tokens) if past and common_length(past.tokens, probe.tokens[:-1]) == len(past.tokens) else 0
         if known <= self.longest_shared < len(probe.tokens):  # past here, LongRoPE turns the earlier tokens anew
             known = 0
         more: dict[str, Any] = {"use_cache": bool(past), **(past.cache if past and known else {})}
-        self._want([probe])
+        wanted = self._want([probe])
         self._model.set_attn_implementation(self._plain_attention)
         try:
             # Not every recurrent family can go on from its state by more than one token.
@@ -129,12 +110,17 @@ class Runner:
         probe.computed += len(probe.tokens) - known
         if past:
             past.tokens, past.cache = probe.tokens, cache
-        return self._found(logits, [probe], [0])[0]
+        return Flight(logits, [probe], [0], wanted)
+
+    def _pass(self, step: Step, read: Array) -> attention.Pass:
+        last = dict.fromkeys(self._last_layer, step.layout.only(read))
+        return attention.Pass(self._pool, self._tensor(step.slots), step.layout, self._tensor(read), last)
 
     def _over_tree(self, tokens: Tensor, positions: Tensor, now: attention.Pass) -> Tensor:
-        return self._forward(tokens, now.rows, position_ids=positions[None], use_cache=False, **{attention.NAME: now})[
-            0
-        ]
+        logits, _ = self._forward(
+            tokens, now.rows, position_ids=positions[None], use_cache=False, **{attention.NAME: now}
+        )
+        return logits
 
     def _forward(self, tokens: Tensor, rows: Tensor, **more: object) -> tuple[Tensor, dict[str, Any]]:
         """The logits at the rows, and any cache, under the name that this family gives it."""
@@ -146,20 +132,13 @@ class Runner:
             logits = logits[rows]
         return logits, {name: part for name, part in output.items() if name in CACHE_NAMES}
 
-    def _want(self, probes: list[Probe]) -> None:
-        self._head.wanted = sorted({token for probe in probes for token in probe.wanted})
+    def _want(self, probes: list[Probe]) -> Wanted:
+        wanted = Wanted(probes, self.device)
+        self._head.wanted = wanted.tokens
+        return wanted
 
-    def _found(self, logits: Tensor, probes: list[Probe], places: list[int]) -> list[Any]:
-        wanted = self._head.wanted
-        found = logits.softmax(-1)[:, wanted].tolist() if wanted else []
-        columns = {token: column for column, token in enumerate(wanted)}
-        return [
-            [found[place][columns[token]] for token in probe.wanted] if probe.wanted else logits[place]
-            for probe, place in zip(probes, places, strict=False)
-        ]
-
-    def _tensor(self, indexes: np.ndarray) -> Tensor:
-        return torch.as_tensor(indexes, dtype=torch.long, device=self._head.weight.device)
+    def _tensor(self, indexes: Array) -> Tensor:
+        return upload(indexes.astype(np.int64, copy=False), self.device)
 
     def _try_sharing(self) -> int:
         """The longest prompt that may share a tree: 0 unless every layer mixes tokens by our attention alone."""
@@ -177,12 +156,21 @@ class Runner:
             return 0
         return min(self._unwindowed_length(scorings, kinds), self._fixed_rotary_length())
 
+    @torch.inference_mode()
     def _try_a_token(self) -> list[Scoring]:
-        scheduler, scorings = Scheduler(1, 1), list[Scoring]()
+        """On a GPU, a tape finds out whether the pass waits on the host. Such a pass cannot be made a graph."""
+        scheduler = Scheduler(1, 1)
         scheduler.add([Probe(np.zeros(1, np.int32), [0])])
-        for step in iter(scheduler.next_step, None):
-            self.run(step, 1, scorings)
-        return scorings
+        (step,) = iter(scheduler.next_step, None)
+        self.reserve(1)
+        now, zero, tape = self._pass(step, step.rows), self._tensor(step.rows), Tape()
+        if not self.on_gpu:
+            self._over_tree(zero, zero, now)
+            return now.scorings
+        with trial():
+            tape.record(lambda: self._over_tree(zero, zero, now))
+        self.tapes.usable = tape.faithful
+        return now.scorings
 
     def _unwindowed_length(self, scorings: list[Scoring], kinds: set[str]) -> int:
         """Some families apply their window through the mask alone, which we are never given."""

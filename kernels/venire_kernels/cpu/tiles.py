@@ -11,7 +11,8 @@ from numba import types
 from numba.core import cgutils
 
 from venire_kernels import processor
-from venire_kernels.lanes import FLOATS, WIDTH, WORDS, at, broadcast, call, instruction, lanes, to_bfloat16
+from venire_kernels.cpu import WIDTH
+from venire_kernels.cpu.lanes import FLOATS, WORDS, at, broadcast, call, instruction, lanes, to_bfloat16
 
 VECTORS = 4
 LANES = VECTORS * WIDTH

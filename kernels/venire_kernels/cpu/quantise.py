@@ -10,10 +10,9 @@ from typing import Any
 import torch
 from numba import prange
 
-from venire_kernels.lanes import (
+from venire_kernels.cpu import WIDTH
+from venire_kernels.cpu.lanes import (
     FLOATS,
-    WIDTH,
-    Array,
     array,
     call,
     exchange,
@@ -25,7 +24,8 @@ from venire_kernels.lanes import (
     maximum,
     splat,
     store,
-)  # fmt: skip
+)
+from venire_kernels.device import Array
 
 BLOCK = 4 * WIDTH
 ZERO = 128

@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 import torch
 from llvmlite import ir
 from numba import types
@@ -19,15 +18,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from venire_kernels import tape
+from venire_kernels.cpu import WIDTH
+from venire_kernels.device import Array
 
-WIDTH = 16
 LOG2_E = 1.4426950408889634
 FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 WORDS = ir.VectorType(ir.IntType(32), WIDTH)
 HALVES = ir.VectorType(ir.IntType(16), WIDTH)
 BYTES = ir.VectorType(ir.IntType(8), WIDTH)
 
-Array = np.ndarray[Any, Any]
 Vector = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -58,11 +57,6 @@ def kernel(function: Function) -> Function:
 def array(tensor: torch.Tensor) -> Array:
     """The tensor's own memory, as kernels take it."""
     return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
-
-
-def suits(tensor: torch.Tensor, multiple: int = WIDTH) -> bool:
-    """Whether the CPU kernels can take this tensor."""
-    return tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16) and tensor.shape[-1] % multiple == 0
 
 
 def instruction(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -8,10 +8,9 @@ import numpy as np
 import torch
 from numba import prange
 
-from venire_kernels.lanes import (
+from venire_kernels.cpu import WIDTH
+from venire_kernels.cpu.lanes import (
     LOG2_E,
-    WIDTH,
-    Array,
     Vector,
     array,
     claim,
@@ -25,7 +24,8 @@ from venire_kernels.lanes import (
     store,
     where_less,
 )
-from venire_kernels.tiles import LANES, accumulate, accumulate_narrow, pair, prefetch, transpose
+from venire_kernels.cpu.tiles import LANES, accumulate, accumulate_narrow, pair, prefetch, transpose
+from venire_kernels.device import Array
 
 ROWS = 4
 NARROW = 2 * WIDTH  # a tile with no more queries than this is worked a vector at a time, with twice the rows

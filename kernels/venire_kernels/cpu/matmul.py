@@ -9,18 +9,20 @@ import numpy as np
 import torch
 from numba import prange
 
-from venire_kernels.lanes import WIDTH, Array, Vector, array, claim, kernel, load, splat, step, store
-from venire_kernels.swiglu import silu
-from venire_kernels.tiles import LANES, accumulate, from_integers, prefetch
+from venire_kernels.cpu import TILE_ROWS as ROWS
+from venire_kernels.cpu import WIDTH
+from venire_kernels.cpu.lanes import Vector, array, claim, kernel, load, splat, step, store
+from venire_kernels.cpu.rowwise import silu
+from venire_kernels.cpu.tiles import LANES, accumulate, from_integers, prefetch
+from venire_kernels.device import Array
 
-ROWS = 6  # in a tile
 TILES = 32  # in a task
 APART = 16  # keeps the threads' counters in separate cache lines
 DEEPEST = 1280  # words of a panel at a time: 320 kB
 
 
 def fits(weight: torch.Tensor) -> bool:
-    return weight.is_cpu and weight.shape[0] % LANES == 0 and weight.shape[1] % LANES == 0
+    return weight.shape[0] % LANES == 0 and weight.shape[1] % LANES == 0
 
 
 def by_panel(outputs: torch.Tensor, gated: bool) -> torch.Tensor:
