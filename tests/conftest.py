@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from tests import tiny
 from tests.council.debate import Debate
+from tests.hosts import sealed  # noqa: F401
 from tests.server import Server
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)

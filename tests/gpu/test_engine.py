@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 import torch
+from torch.cuda import is_current_stream_capturing as capturing
 
 from tests import tiny
 from venire_benchmarks.card import bare
@@ -86,11 +87,11 @@ def test_decoding_is_replayed_from_buffers_that_stay_put(device, monkeypatch):
     batch, passes = batch_of(runner), []
     runner.tapes.clear()
     monkeypatch.setattr(attention_kernel, "attend", watched)
-    hook = runner._model.register_forward_hook(lambda *_: passes.append(1))
+    hook = runner._model.register_forward_hook(lambda *_: passes.append(INTERPRETED or not capturing()))
     assert_writes_right(batch, prompts=[list(range(20, 80))], length=14)  # it grows into a second block of keys
     hook.remove()
     assert launches
-    assert len(passes) < batch.steps - 3
+    assert sum(passes) < batch.steps - 3
 
 
 def test_a_pass_that_waits_on_the_host_is_never_made_a_graph(device):
@@ -104,6 +105,26 @@ def test_the_pool_is_allocated_once(device):
     assert_writes_right(batch, length=2)
     batch.rest()
     assert [(layer.data_ptr(), 601) for layer in runner._pool.layers.values()] == before
+
+
+def test_a_prompt_longer_than_the_pool_is_absent_alone(device, monkeypatch):
+    monkeypatch.setattr(runner := loaded("llama", device), "context", 10_000)
+    engine = TreeEngine(runner, Chat(tiny.tokenizer()), cache_bytes=0)
+    reads = [Read([{"role": "user", "content": "a" * length}], ("1", "2")) for length in (600, 1)]
+    long, short = asyncio.run(engine.read(reads))
+    assert (long.kind, sum(short.probabilities)) == ("too_long", pytest.approx(1))
+
+
+def test_replies_are_drawn_one_by_one_when_there_is_no_room_for_all(device, monkeypatch):
+    batch, draw = batch_of(loaded("llama", device)), sampling_kernel.draw
+
+    def limited(logits, *more):
+        if len(logits) > 1:
+            raise torch.OutOfMemoryError("no room")
+        return draw(logits, *more)
+
+    monkeypatch.setattr(sampling_kernel, "draw", limited)
+    assert_writes_right(batch, length=2)
 
 
 def test_a_step_of_reads_is_launched_before_the_last_one_lands(device):
@@ -183,7 +204,8 @@ def test_with_no_room_for_one_token_the_caller_is_told(device, monkeypatch):
 def test_a_kernel_that_fails_at_start_is_replaced_loudly(device, monkeypatch, caplog, module, name, broken, given_up):
     monkeypatch.setattr(module, name, broken)
     batch = batch_of(Runner(tiny.model("llama").to(device), int8=False))
-    assert [(record.levelno, given_up in record.message) for record in caplog.records] == [(logging.WARNING, True)]
+    ours = [record for record in caplog.records if record.name == "venire"]
+    assert [(record.levelno, given_up in record.message) for record in ours] == [(logging.WARNING, True)]
     assert_reads_right(batch)
     assert_writes_right(batch, length=2)
     del trial.failures[given_up]

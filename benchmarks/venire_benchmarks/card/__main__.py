@@ -12,6 +12,7 @@ from datetime import date
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import torch
@@ -86,10 +87,14 @@ def _measure(check: Check) -> None:
 
 
 def _tests() -> str:
-    command = [sys.executable, "-m", "pytest", "-q", "--confcutdir=tests/gpu", "tests/gpu"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=None if INTERPRETED else TEST_SECONDS)
-    print(done.stdout, done.stderr, file=sys.stderr)
-    summary = (done.stdout + done.stderr * (not done.stdout)).strip().splitlines()[-1]
+    command = [sys.executable, "-m", "pytest", "-q", "--durations=5", "--confcutdir=tests/gpu", "tests/gpu"]
+    with TemporaryFile("w+") as output:
+        try:
+            done = subprocess.run(command, stdout=output, stderr=output, timeout=None if INTERPRETED else TEST_SECONDS)
+        finally:
+            output.seek(0)
+            print(text := output.read(), file=sys.stderr)
+    summary = text.strip().rpartition("\n")[2]
     if done.returncode:
         raise RuntimeError(summary)
     return summary

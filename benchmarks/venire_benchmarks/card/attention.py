@@ -12,7 +12,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from triton.testing import do_bench_cudagraph
 
 from venire_benchmarks.card import models, prompts
-from venire_benchmarks.card.contest import OWN, SHARED, STREAMS, WRITTEN
+from venire_benchmarks.card.contest import OWN, SHARED, STREAMS, WRITTEN, WRONG
 from venire_benchmarks.card.prompts import Prompts
 from venire_benchmarks.floor import seconds
 from venire_kernels.device import INTERPRETED
@@ -24,6 +24,7 @@ BUDGET, SLOTS = (64, 512) if INTERPRETED else (8192, 1 << 15)
 
 
 def run(config: Any, work: dict[str, Prompts]) -> dict[str, Any]:
+    models.clear_card()
     layouts = {name: _layout(some, cached=False) for name, some in work.items()}
     layouts["decoding"] = _layout(prompts.replies(STREAMS[-1], SHARED, OWN + WRITTEN), cached=True)
     return {name: _compare(config, layout) for name, layout in layouts.items()}
@@ -59,9 +60,12 @@ def _compare(config: Any, layout: TreeLayout) -> dict[str, float]:
         "FlexAttention": lambda: flex(asked, keys, values, block_mask=blocks, enable_gqa=True),
     }
     results = {name: way().float() for name, way in ways.items()}
+    difference = max(float((results["ours"] - other).abs().nan_to_num(WRONG).max()) for other in results.values())
+    if difference >= WRONG:
+        raise RuntimeError(f"an output differs from the library's by {difference:.2f}")
     times = {name: seconds(way) if INTERPRETED else do_bench_cudagraph(way) / 1000 for name, way in ways.items()}
     return {
         "queries": len(query), "keys": len(slots), "seconds": times["ours"],
         **{f"times {name}": times[name] / times["ours"] for name in ("SDPA", "FlexAttention")},
-        "largest difference": max(float((results["ours"] - other).abs().max()) for other in results.values()),
+        "largest difference": difference,
     }  # fmt: skip

@@ -1,6 +1,5 @@
 """One model's reads beside transformers' batched forward, and its decoding, each against the card's ceiling."""
 
-import gc
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -18,20 +17,19 @@ from venire_serving.tree.batch import Batch
 from venire_serving.tree.runner import Runner
 
 ROOM = 0.75  # of the card's memory, for weights
-WRONG = 0.15  # a difference in probability that is past bfloat16's rounding
+WRONG = 0.15  # a difference that is past bfloat16's rounding
 PLAIN_TOKENS = 8192  # in one of transformers' batches
 STREAMS, SHARED, OWN, WRITTEN = ((1, 3), 20, 3, 4) if INTERPRETED else ((1, 32), 512, 32, 128)
 
 
 def run(config: Any, work: dict[str, Prompts], ceilings: dict[str, float]) -> dict[str, Any]:
     weights = models.Weights.of(config)
-    gc.collect()  # the last model's modules refer to each other
-    torch.cuda.empty_cache()
+    models.clear_card()
     if not INTERPRETED and weights.bytes() > ROOM * torch.cuda.mem_get_info()[0]:
         return {"skipped": "it does not fit this card"}
     model = models.build(config)
     plain = {name: _plain(model, some) for name, some in work.items()}  # first, as the runner changes the model
-    torch.cuda.empty_cache()
+    models.clear_card()
     batch = Batch(Runner(model, int8=False), cache_bytes=None if INTERPRETED else torch.cuda.mem_get_info()[0] // 2)
     reads = {name: _reads(batch, some, plain[name], weights, ceilings) for name, some in work.items()}
     decoding = {str(count): _decoding(batch, config.vocab_size, count, weights, ceilings) for count in STREAMS}
@@ -71,14 +69,14 @@ def _plain(model: PreTrainedModel, some: Prompts) -> tuple[float, Array]:
         ends = [len(some[row]) - 1 for row in rows]
         batches.append([torch.tensor(part, device=model.device) for part in (rows, tokens, ends)])
 
-    def work(count: int) -> None:
-        for rows, tokens, ends in batches[:count]:
+    def work() -> None:
+        for rows, tokens, ends in batches:
             hidden = model.get_decoder()(tokens, use_cache=False).last_hidden_state
             logits = model.get_output_embeddings()(hidden[torch.arange(len(ends), device=model.device), ends])
             found[rows] = logits[:, options].float().softmax(-1)
 
-    work(1)
-    return seconds(partial(work, len(batches))), found.cpu().numpy()
+    work()  # cuDNN makes a plan for each new shape
+    return seconds(work), found.cpu().numpy()
 
 
 def _by_length(some: Prompts) -> Iterator[list[int]]:

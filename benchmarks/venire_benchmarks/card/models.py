@@ -1,5 +1,6 @@
 """Models with random weights, and the least work that a pass over one takes."""
 
+import gc
 from typing import Any, NamedTuple
 
 import torch
@@ -41,6 +42,11 @@ class Weights(NamedTuple):
 
     def bytes(self) -> int:
         return sum(self) * precision.dtype(PRECISION).itemsize
+
+
+def clear_card() -> None:
+    gc.collect()  # a runner and its graphs refer to each other
+    torch.cuda.empty_cache()
 
 
 def build(config: Any) -> PreTrainedModel:

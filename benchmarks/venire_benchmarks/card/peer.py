@@ -1,6 +1,5 @@
 """The same reads on vLLM, where it is installed, in a process of its own so that it has the whole card."""
 
-import gc
 import json
 import os
 import signal
@@ -12,9 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import torch
-
-from venire_benchmarks.card.models import PRECISION
+from venire_benchmarks.card.models import PRECISION, clear_card
 from venire_benchmarks.card.prompts import OPTIONS, Prompts
 from venire_kernels.device import INTERPRETED
 
@@ -24,8 +21,7 @@ LEAST_SECONDS = 60
 def run(config: Any, work: dict[str, Prompts], seconds_left: float) -> dict[str, Any]:
     if not find_spec("vllm") or seconds_left < LEAST_SECONDS:
         return {"skipped": "too little time was left" if find_spec("vllm") else "it is not installed"}
-    gc.collect()
-    torch.cuda.empty_cache()
+    clear_card()
     with TemporaryDirectory() as name:
         config.save_pretrained(name)
         (Path(name) / "work.json").write_text(json.dumps(work))

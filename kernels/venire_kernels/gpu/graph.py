@@ -1,6 +1,8 @@
 """A CUDA graph, with the face of a `Tape`."""
 
+import gc
 from collections.abc import Callable
+from contextlib import suppress
 
 import torch
 
@@ -31,16 +33,36 @@ class Graph:
             finally:
                 stream.synchronize()
             try:
-                with torch.cuda.graph(self._graph, self._studio.memory, stream, "thread_local"):
-                    captured = work()
+                captured = self._capture(work)
             except torch.OutOfMemoryError:
                 raise
             except RuntimeError as error:
                 trial.give_up(NAME, str(error).partition("\n")[0])
                 self.faithful = False
+                self._recover(plain)
                 return plain
         self.play()
         return captured
 
     def play(self) -> None:
         self._graph.replay()
+
+    def _capture(self, work: Callable[[], torch.Tensor]) -> torch.Tensor:
+        collecting = gc.isenabled()
+        gc.disable()  # freeing a dropped model's graph would spoil the capture
+        try:
+            with torch.cuda.graph(self._graph, self._studio.memory, self._studio.stream, "thread_local"):
+                return work()
+        finally:
+            if collecting:
+                gc.enable()
+
+    def _recover(self, sample: torch.Tensor) -> None:
+        """After a spoilt capture, torch's allocator and its random generator both think that it goes on."""
+        with suppress(RuntimeError):
+            torch._C._cuda_endAllocateToPool(sample.get_device(), self._studio.memory)
+        with (
+            suppress(RuntimeError),
+            torch.cuda.graph(torch.cuda.CUDAGraph(), None, self._studio.stream, "thread_local"),
+        ):
+            sample.clone()

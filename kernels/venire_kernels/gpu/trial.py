@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 TOLERANCE = {torch.float32: 1e-3, torch.float16: 5e-3, torch.bfloat16: 3e-2}  # of a row's norm
+MOST_COMPILES = 64
 failures: dict[str, str] = {}  # the kernels that this process has given up, and why
 _on_trial = ContextVar("on trial", default=False)
 
@@ -56,6 +57,8 @@ def give_up(name: str, why: str) -> None:
 
 @cache
 def _compiled(reference: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    config = torch.compiler.config  # each model brings shapes of its own, and past the limit they would run eagerly
+    config.recompile_limit = max(config.recompile_limit, MOST_COMPILES)
     return torch.compile(reference)
 
 

@@ -6,6 +6,7 @@ import torch
 
 from venire_kernels import processor
 from venire_serving.tree import writes
+from venire_serving.tree.drafts import MOST_DRAFTED
 from venire_serving.tree.flight import Flight
 from venire_serving.tree.limits import Limits
 from venire_serving.tree.reads import PendingRead
@@ -25,6 +26,7 @@ class Batch:
         self.clear()
         if runner.on_gpu and runner.longest_shared:
             runner.reserve(self.limits.slots)
+            runner.context = min(runner.context, self.limits.slots - MOST_DRAFTED)  # so that the pool never grows
 
     def add(self, pending: list[PendingRead | PendingWrite]) -> None:
         probes = [probe for one in pending if isinstance(one, PendingRead) for probe in one.probes]
@@ -77,12 +79,13 @@ class Batch:
         try:
             return [self._runner.run(step, self.scheduler.cache.capacity, taped=whole)]
         except torch.OutOfMemoryError:
-            if len(step.tokens) == 1:
+            if len(step.tokens) == 1 and not whole:
                 raise
         # Out here the traceback has let go of the failed pass's tensors.
         self._runner.tapes.clear()
         self.splits, self.scheduler.budget = self.splits + 1, min(self.scheduler.budget, -(-len(step.tokens) // 2))
-        return [flight for half in step.halves() for flight in self._launch(half, whole=False)]
+        parts = step.halves() if len(step.tokens) > 1 else [step]  # perhaps only its graph lacked room
+        return [flight for part in parts for flight in self._launch(part, whole=False)]
 
     def _running(self, bulk: bool) -> list[PendingWrite]:
         """The oldest writes that the cache can hold at once; any more would evict each other in every step."""

@@ -8,7 +8,7 @@ CPU_GROWTH = 4  # the most that the cache grows by, for as long as the replies u
 CPU_SLOTS = 1 << 16
 GPU_SLOTS = 1 << 19  # the cache's index takes about 300 bytes of the host's memory for each
 GPU_LEAST_SLOTS = 512
-GPU_SHARE = 8  # with no plan, a pool takes one part in this many of the free memory, as more models may follow
+GPU_CONTEXT = 1 << 15  # with no plan, a pool holds this much if half the free memory can
 LARGE_CARD_BYTES = 36 << 30
 
 
@@ -28,6 +28,7 @@ class Limits(NamedTuple):
     def of_gpu(cls, token_bytes: int, budget: int | None, cache_bytes: int | None, memory: tuple[int, int]) -> "Limits":
         """`memory` is the card's free and total bytes. The budget gives way to the pool, which keeps to its plan."""
         free, total = memory
-        cache_bytes = free // GPU_SHARE if cache_bytes is None else cache_bytes
+        if cache_bytes is None:  # more models may follow
+            cache_bytes = max(free // 8, min(GPU_CONTEXT * token_bytes, free // 2))
         slots = min(max(cache_bytes // token_bytes, GPU_LEAST_SLOTS), GPU_SLOTS)
         return cls(min(budget or (8192 if total > LARGE_CARD_BYTES else 4096), slots // 2), slots, slots, 256)

@@ -5,6 +5,7 @@ prefix cache like any prompt's, so a write that is evicted loses time and nothin
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -107,13 +108,14 @@ class PendingWrite:
 def advance(writes: Sequence[PendingWrite], together: bool) -> None:
     """Draws for the writes that a step has answered: on a GPU all together, and on a CPU only the rows that are met."""
     answered = {write: answers for write in writes if (answers := write.answers())}
-    for some in [answered] if together and answered else [{write: answered[write]} for write in answered]:
+    if together and answered:
+        with suppress(torch.OutOfMemoryError):  # raised before any reply has grown
+            return _draw(answered, together=True)
+    for write, answers in answered.items():
         try:
-            _draw(some, together)
+            _draw({write: answers}, together=False)
         except FAULTS as error:
-            for write in some:
-                if write.probes:
-                    write.fail(error)
+            write.fail(error)
 
 
 def _draw(answered: dict[PendingWrite, dict[Path, Tensor]], together: bool) -> None:
