@@ -74,12 +74,13 @@ class Counts:
     """Many deliberations, with a line now and then."""
 
     def __init__(self) -> None:
-        self._seen, self._due = Counter[str](), 0.0
+        self._seen, self._told, self._due = Counter[str](), set[str](), 0.0
 
     def __call__(self, event: Event) -> None:
         self._seen[event.event_type] += 1
-        if event.event_type == "task_posed" and self._seen["task_posed"] == 1:
-            for line in _seats({**event.payload, "convening": None}):
+        if event.event_type == "task_posed":
+            for line in (line for line in _seats({**event.payload, "convening": None}) if line not in self._told):
+                self._told.add(line)
                 say(line)
         if event.event_type == "call_made" and time.monotonic() >= self._due:
             self._due, closed = time.monotonic() + LOG_SECONDS, self._seen["session_closed"]

@@ -6,6 +6,7 @@ from venire.protocols.decide import Decide
 from venire.protocols.deliberate import Deliberate
 from venire.protocols.protocol import Protocol
 from venire.protocols.quorum import Quorum
+from venire.protocols.review import CodeReview
 from venire.protocols.roundtable import Roundtable
 from venire.protocols.single import Single
 
@@ -22,7 +23,7 @@ def choose(asked: str | Protocol) -> Protocol:
 
 def configured(council: CouncilConfig) -> str:
     """The protocol that is named, or the one whose stages are listed. With a name, any of its stages may be listed."""
-    kinds = [stage.kind for stage in council.stages]
+    kinds = [stage.kind for stage in council.stages if stage.kind not in CodeReview.stages]
     named = choose(council.protocol) if council.protocol else None
     known = named.stages if named else {kind: title for one in PROTOCOLS.values() for kind, title in one.stages.items()}
     for kind in kinds:
