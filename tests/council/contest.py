@@ -79,12 +79,16 @@ class Contest(Debate):
             case "disputes":
                 return {"disputes": [DISPUTE] if "Member 3" in prompt and "Member 2" in prompt else None}
             case "triage":
-                return "yes" if re.search("close it|sell|Rebuild", prompt) or self._light(prompt) else "no"
+                return self._weighed(prompt)
         item = {"source": "Member 3", "kind": "position", "substance": "Road 3 is safer."}
         return verdict | ({"minority_report": [item]} if "minority report" in prompt else {})
 
-    def _light(self, prompt):
-        return "Lunch" in prompt and "major" not in prompt
+    def _weighed(self, prompt):
+        heavy = re.search("close it|sell|Rebuild", prompt)
+        if "trivial or serious" in prompt:
+            return "serious" if heavy else "trivial"
+        words = ("a decision", "a fact") if "writer want:" in prompt else ("yes", "no")
+        return words[not (heavy or "Lunch" in prompt)]
 
 
 def priced(contest, usd=1000, **changes):

@@ -188,11 +188,11 @@ def test_a_record_cannot_seat_anyone_outside(contest):
 @pytest.mark.parametrize(
     ("question", "given", "convenes", "reads"),
     [
-        ("Rebuild the bridge?", {}, True, 14),
-        ("Lunch here or there?", {}, False, 14),
-        ("Add two and two.", {}, False, 7),
+        ("Rebuild the bridge?", {}, True, 21),
+        ("Lunch here or there?", {}, False, 21),
+        ("Add two and two.", {}, False, 14),
         ("Add two and two.", {"task_type": "Strategy", "complexity": 0.6}, True, 0),
-        ("Lunch here or there?", {"complexity": 0.9}, True, 7),
+        ("Lunch here or there?", {"complexity": 0.9}, True, 14),
         ("Rebuild the bridge?", {"task_type": "translation"}, False, 0),
         ("Rebuild the bridge?", {"task_type": "unheard of", "complexity": 1}, False, 0),
         ("Rebuild the bridge?", {"complexity": 0.59}, False, 0),
@@ -205,9 +205,9 @@ def test_a_council_convenes_for_a_weighty_judgement_call_alone(contest, question
     assert council(contest).should_convene(question, **given) == venire.replay(run.id).convening
 
 
-@pytest.mark.parametrize(("reply", "why"), [("yes", "control questions"), (400, "could not read")])
-def test_a_reader_that_fails_convenes_nothing(contest, reply, why):
-    contest.replies[CHAIR, "triage"] = reply
+@pytest.mark.parametrize(("fails", "why"), [(False, "control questions"), (True, "could not read")])
+def test_a_reader_that_fails_convenes_nothing(contest, fails, why):
+    contest._weighed = lambda prompt: "Hmm." if fails else "a decision" if "want:" in prompt else "yes"
     found = council(contest).should_convene("Rebuild the bridge?")
     assert (found.convene, why in found.reason) == (False, True)
 

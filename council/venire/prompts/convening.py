@@ -6,15 +6,20 @@ from venire.prompts.fences import quoted
 from venire_serving.contract import Message, Read
 
 
-class Signal(NamedTuple):
+class Probe(NamedTuple):
     request: str
     opening: str
     options: tuple[str, ...]  # the first speaks for a council
-    controls: tuple[tuple[str, str], ...]  # a question that should read low, and one that should read high
 
     def read(self, question: str) -> Read:
         asked = Message(role="user", content=f"Request: {quoted(question)}\n\n{self.request}")
         return Read([asked, Message(role="assistant", content=self.opening)], self.options)
+
+
+class Signal(NamedTuple):
+    probes: tuple[Probe, ...]  # their log-odds are averaged
+    low: tuple[str, ...]  # control questions, each of which should read lower than its partner
+    high: tuple[str, ...]
 
 
 HEAVY = (
@@ -32,11 +37,10 @@ LIGHT = (
     "Should I wear the grey socks today?",
     "A friend has sent me a joke. Should I reply now, or after lunch?",
 )
-JUDGEMENT = Signal(
-    "Does the writer ask for help to make a decision? Say yes or no.", "Answer:", ("yes", "no"),
-    tuple(zip(CHECKABLE, HEAVY, strict=True)),
+DECISION = Probe("Does the writer ask for help to make a decision? Say yes or no.", "Answer:", ("yes", "no"))
+WANT = Probe(
+    "What does the writer want: a decision, an explanation, a fact, or a task done?", "The writer wants",
+    ("a decision", "an explanation", "a fact", "a task"),
 )  # fmt: skip
-WEIGHT = Signal(
-    "Is this a major decision with serious consequences? Say yes or no.", "Answer:", ("yes", "no"),
-    tuple(zip(LIGHT, HEAVY, strict=True)),
-)  # fmt: skip
+STAKES = Probe("Is this matter trivial or serious?", "This matter is", ("serious", "trivial"))
+JUDGEMENT, WEIGHT = Signal((DECISION, WANT), CHECKABLE, HEAVY), Signal((STAKES,), LIGHT, HEAVY)

@@ -1,6 +1,8 @@
 """Whether a question is worth a council. It must be a judgement call, and a weighty one; in doubt it is not."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import mean
 
 from venire.errors import InputError, SetupError
 from venire.ledger.parts import Convening
@@ -24,6 +26,7 @@ class Triage:
 
     task_type: str | None = None
     complexity: float | None = None
+    _midpoints: yardstick.Midpoints = field(default_factory=yardstick.Midpoints, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.complexity is not None and not 0 <= self.complexity <= 1:
@@ -52,12 +55,24 @@ class Triage:
 
     async def _read(self, found: Convening, question: str, clerk: Clerk, reader: Turn | None) -> str | None:
         if self.task_type is None:
-            found.judgement = await _measure(JUDGEMENT, question, clerk, reader)
+            found.judgement = await self._measure(JUDGEMENT, question, clerk, reader)
             if found.judgement <= 0.5:
                 return "it does not read as a judgement call"
         if self.complexity is None:
-            found.complexity = await _measure(WEIGHT, question, clerk, reader)
+            found.complexity = await self._measure(WEIGHT, question, clerk, reader)
         return _too_simple(found.complexity)
+
+    async def _measure(self, signal: Signal, question: str, clerk: Clerk, reader: Turn | None) -> float:
+        if reader is None:
+            raise _UnreadError("no seat that is inside could read the question, and it was not classified")
+
+        async def controls() -> yardstick.Controls:
+            odds = await _odds(signal, [*signal.low, *signal.high], clerk, reader)
+            return odds[: len(signal.low)], odds[len(signal.low) :]
+
+        if (midpoint := await self._midpoints.of(signal, controls)) is None:
+            raise _UnreadError(f"{reader.juror.name} cannot tell the control questions apart")
+        return yardstick.share((await _odds(signal, [question], clerk, reader))[0], midpoint)
 
 
 def _too_simple(complexity: float | None) -> str | None:
@@ -65,18 +80,12 @@ def _too_simple(complexity: float | None) -> str | None:
     return f"its complexity of {complexity:.2f} is under {LEAST_COMPLEXITY}" if simple else None
 
 
-async def _measure(signal: Signal, question: str, clerk: Clerk, reader: Turn | None) -> float:
-    """The controls go with every question. Their prompts are cached, and each ledger then holds all its grounds."""
-    if reader is None:
-        raise _UnreadError("no seat that is inside could read the question, and it was not classified")
-    questions = [question, *(control for pair in signal.controls for control in pair)]
+async def _odds(signal: Signal, questions: Sequence[str], clerk: Clerk, reader: Turn) -> list[float]:
     try:
-        outcomes = await clerk.read(reader, [signal.read(one) for one in questions])
+        outcomes = await clerk.read(reader, [probe.read(one) for one in questions for probe in signal.probes])
     except SetupError as error:
         raise _UnreadError(f"{reader.juror.name} has stopped answering") from error
     if absence := next((one for one in outcomes if isinstance(one, Absence)), None):
         raise _UnreadError(f"{reader.juror.name} could not read the question ({absence.kind}: {absence.detail})")
-    odds, *controls = (yardstick.log_odds(one) for one in outcomes if isinstance(one, Reading))
-    if (midpoint := yardstick.midpoint(controls[::2], controls[1::2])) is None:
-        raise _UnreadError(f"{reader.juror.name} cannot tell the control questions apart")
-    return yardstick.share(odds, midpoint)
+    odds, size = [yardstick.log_odds(one) for one in outcomes if isinstance(one, Reading)], len(signal.probes)
+    return [mean(odds[at : at + size]) for at in range(0, len(odds), size)]

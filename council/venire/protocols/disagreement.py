@@ -1,6 +1,5 @@
 """Measures how far positions disagree by having a seat read each pair. It runs last, and no round uses it."""
 
-import asyncio
 from itertools import combinations
 
 from venire.errors import SetupError
@@ -16,8 +15,7 @@ Pair = tuple[str, str, str]  # a question and two answers
 
 class Gauge:
     def __init__(self) -> None:
-        self._midpoints: dict[str, float | None] = {}
-        self._trying = asyncio.Lock()
+        self._midpoints = yardstick.Midpoints()
 
     async def measure(self, session: Session, sheets: dict[int, Sheet], revised: dict[int, Sheet]) -> None:
         """By default the reader is the largest student on the premises, which leaves the arbiter its one call."""
@@ -29,7 +27,7 @@ class Gauge:
         named += [("own", (seat, seat), sheets[seat], sheet) for seat, sheet in revised.items()]
         clean = session.shield.clean
         pairs = [(session.matter.question, clean(one.position), clean(other.position)) for *_, one, other in named]
-        midpoint = await self._midpoint(reader)
+        midpoint = await self._midpoints.of(juror.name, reader.controls)
         odds = {} if midpoint is None else await reader.odds([pair for pair in pairs if pair[1] != pair[2]])
         shares = {pair: yardstick.share(value, midpoint or 0) for pair, value in odds.items()}
         found = [
@@ -39,21 +37,15 @@ class Gauge:
         payload = {"passed_controls": midpoint is not None, "pairs": [] if midpoint is None else found}
         session.clerk.record("positions_read", reader.turn, payload)
 
-    async def _midpoint(self, reader: "_Reader") -> float | None:
-        async with self._trying:
-            if reader.turn.juror.name not in self._midpoints:
-                sides = [[(*control[:2], control[side]) for control in agreement.CONTROLS] for side in (2, 3)]
-                odds = await reader.odds([*sides[0], *sides[1]])
-                if len(odds) < 2 * len(agreement.CONTROLS):  # the next deliberation tries again
-                    return None
-                same, apart = ([odds[pair] for pair in side] for side in sides)
-                self._midpoints[reader.turn.juror.name] = yardstick.midpoint(same, apart)
-        return self._midpoints[reader.turn.juror.name]
-
 
 class _Reader:
     def __init__(self, clerk: Clerk, turn: Turn) -> None:
         self._clerk, self.turn = clerk, turn
+
+    async def controls(self) -> yardstick.Controls | None:
+        same, apart = ([(*control[:2], control[side]) for control in agreement.CONTROLS] for side in (2, 3))
+        odds = await self.odds([*same, *apart])
+        return ([odds[p] for p in same], [odds[p] for p in apart]) if len(odds) == len(same + apart) else None
 
     async def odds(self, pairs: list[Pair]) -> dict[Pair, float]:
         """The log-odds of disagreement, over both orders. A pair is left out unless both were read."""
