@@ -64,7 +64,7 @@ def show_deliberation(run: "Deliberation") -> None:
 
     words = reports.words(run)
     show()
-    for label in (*words.origin(), *(line for _, line in words.endpoints()), *words.labels()):
+    for label in (*words.origin(), *(line for _, line in words.endpoints()), *words.warnings()):
         show(label)
     if run.answer is not None:
         show("Answer:")

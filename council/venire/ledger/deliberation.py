@@ -102,10 +102,10 @@ class Deliberation(BaseModel):
         return self.arbiter is not None and (self.arbiter.lab or self.arbiter.provider) in labs
 
     def multiples(self) -> dict[str, float | None]:
-        """The whole deliberation against the baseline, wherever the baseline is more than nothing."""
+        """The whole deliberation against the baseline, wherever both are known and it is more than nothing."""
         bill, one = self.bill, self.baseline or Baseline(model="")
         pairs = {
-            "cost": (bill.cost, one.cost_est),
+            "cost": (bill.cost, 0 if self.usage.keys() & set(self.unpriced_seats) else one.cost_est),
             "tokens": (bill.tokens_in + bill.tokens_out, one.tokens_in + one.tokens_out),
             "seconds": (bill.seconds, one.seconds),
         }
@@ -127,7 +127,11 @@ class Deliberation(BaseModel):
             "fields": self.fields,
             "fields_capped": sum(capped.text is not None for capped in self.capped),
             "multiples": self.multiples(),
-            "models": {name: {**dict(one), "compliance_rate": one.compliance} for name, one in self.usage.items()},
+            "models": {
+                name: {**dict(one), "compliance_rate": one.compliance, **({"cost": None} if unpriced else {})}
+                for name, one in self.usage.items()
+                for unpriced in [name in self.unpriced_seats]
+            },
         }
 
     def model_of(self, event: Event) -> str:

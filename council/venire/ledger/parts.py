@@ -90,6 +90,10 @@ class Endpoint(BaseModel):
     endpoint: str | None  # these two are None where the record does not say
     outside: bool | None
     calls: int  # reads and writes, with every retry and repair
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    cost: float | None = None  # None also for an outside seat with no price
+    estimated: int = 0  # calls that are billed at their worst case
 
 
 class Convening(BaseModel):

@@ -38,7 +38,8 @@ class ContestPhrases(Phrases):
         run = self._run
         if not (leaders := [one for one in run.standings if one.place == 1]):
             return "Nobody was ranked."
-        names = " and ".join(f"Member {one.seat}" for one in leaders)
+        *others, last = sorted(one.seat for one in leaders)
+        names = f"Members {', '.join(map(str, others))} and {last}" if others else f"Member {last}"
         how = "tied for first" if len(leaders) > 1 else "came first" + ", on the chair's vote" * leaders[0].by_chair
         chosen = f" The chair recommends the proposal of Member {run.chosen_seat}." if run.chosen_seat else ""
         return f"{names} {how}. Members cast {count(sum(bool(one.judge) for one in run.ballots), 'ballot')}.{chosen}"

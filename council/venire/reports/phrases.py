@@ -78,6 +78,10 @@ class Phrases:
         }
         return [label for label, holds in found.items() if holds]
 
+    def warnings(self) -> list[str]:
+        """The labels, for a place that lists the endpoints too."""
+        return [label for label in self.labels() if not label.startswith("Outside:")]
+
     def origin(self) -> list[str]:
         """Why it was held."""
         run = self._run
