@@ -40,7 +40,7 @@ class Purse:
             spent = f", of which {dollars(self.spent)} is spent," if self.spent else ""
             raise BudgetError(
                 f"The budget of {dollars(self.max_usd or 0)}{spent} is too small to {aim}, "
-                f"which may cost {dollars(usd)}; nothing was sent."
+                f"which may cost {dollars(usd, up=True)}; nothing was sent."
             )
 
     @contextmanager
@@ -115,8 +115,9 @@ def with_room(request: Request, tokens: int) -> Request:
     return request._replace(sampling=request.sampling._replace(max_tokens=tokens))
 
 
-def dollars(usd: float) -> str:
-    """With enough places that a small sum does not look like nothing."""
+def dollars(usd: float, up: bool = False) -> str:
+    """With enough places that a small sum does not look like nothing. A sum rounded `up` is enough."""
     places = 2 if usd <= 0 else max(2, 2 - math.floor(math.log10(usd)))
+    usd = math.ceil(usd * 10**places) / 10**places if up else usd
     whole, _, cents = f"{usd:,.{places}f}".partition(".")
     return f"${whole}.{cents.rstrip('0').ljust(2, '0')}"

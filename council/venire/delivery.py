@@ -74,7 +74,7 @@ class Delivery(Generic[Request, Result]):
         while (done := len(outcomes)) < len(requests):
             async with self._lane(), purse.reserving(math.fsum(worst[done:])) as usd:
                 covered = self._covered(requests[done:], worst[done:], usd)
-                outcomes += await self._send(covered, timeout) if covered else [self._no_money(requests[done], usd)]
+                outcomes += await self._send(covered, timeout) if covered else [self._no_money(requests[done])]
         return outcomes
 
     def _lane(self) -> AbstractAsyncContextManager[None]:
@@ -86,9 +86,9 @@ class Delivery(Generic[Request, Result]):
             return requests[:count]
         return [] if (squeezed := self.tariff.within(requests[0], usd)) is None else [squeezed]
 
-    def _no_money(self, request: Request, usd: float) -> Absence:
-        need = dollars(self.tariff.least(request))
-        return Absence("no_money", f"the call may cost {need}, and the budget has {dollars(usd)} left for it")
+    def _no_money(self, request: Request) -> Absence:
+        need = dollars(self.tariff.least(request), up=True)
+        return Absence("no_money", f"too little of the budget is left for a call that may cost {need}")
 
     async def _send(self, requests: Sequence[Request], timeout: float | None) -> list[Result | Absence]:
         late = Absence("timeout", f"no reply came within {timeout or 0:g} seconds")

@@ -81,6 +81,7 @@ def test_the_preflight_names_both_sums():
     with pytest.raises(BudgetError, match=r"\$0\.0005 is too small to reach quorum, which may cost \$1,200\.00"):
         Purse(0.0005).require(1200, "reach quorum")
     assert [dollars(usd) for usd in (0, 0.5, 0.012345)] == ["$0.00", "$0.50", "$0.0123"]
+    assert dollars(0.012345, up=True) == "$0.0124"
 
 
 @pytest.mark.parametrize("usd", [-1, float("nan"), float("inf")])
@@ -117,9 +118,10 @@ def test_a_stage_sets_the_room_and_a_deadline_that_grows(host):
     assert attempt.calls >= 2 and attempt.cost == pytest.approx(0.1 * (attempt.calls - 1) + 0.01)
 
 
-def test_waiting_for_a_lane_is_no_timeout(host):
-    host.reply = lambda call: time.sleep(0.1) or usual(call)
-    assert len(Sat(host.member(concurrency=1, timeout_s=0.7)).read(*["good"] * 8)) == len(host.calls) == 8
+def test_waiting_for_a_lane_is_no_timeout(server):
+    server.reply = lambda body: time.sleep(0.15) or probabilities({" yes": 1})
+    (sat := Sat({"id": server.seat, "concurrency": 1, "timeout_s": 1})).read(*["good"] * 8)
+    assert sat.account.record()[0]["calls"] == len(server.requests) == 8
 
 
 def test_when_one_call_is_told_to_wait_those_behind_it_wait_too(host):
