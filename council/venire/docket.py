@@ -73,6 +73,7 @@ class Docket:
                 progress.unlink(missing_ok=True)
             earlier = _earlier(progress)
             kept = {place: run for place, run in earlier if not run.mendable}
+            answered = {place: run for place, run in earlier if run.answer is not None}
             hearing.purse.spent += sum(run.bill.cost for _, run in earlier)
             rows = {at: reports.summary(run, reports.write(run)) for at, run in kept.items()}
             todo = {at: entry.matter for at, entry in enumerate(self._entries) if entry.matter and at not in rows}
@@ -86,7 +87,9 @@ class Docket:
 
             async with aclosing(replace(hearing, watch=note).hear(todo.values())) as runs:
                 async for run in runs:
-                    rows[next(heard)], mendable = reports.summary(run, reports.write(run)), mendable or run.mendable
+                    place, mendable = next(heard), mendable or run.mendable
+                    best = answered.get(place, run) if run.answer is None else run  # a failed mending loses no answer
+                    rows[place] = reports.summary(best, reports.write(best))
                     for juror in panel.everyone:
                         missed = [
                             Absence(cast(Any, a.reason), a.detail) for a in run.absences if a.model_id == juror.name

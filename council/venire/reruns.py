@@ -9,6 +9,7 @@ from venire.errors import InputError
 from venire.ledger import reading
 from venire.prompts.frame import Document
 from venire.protocols.catalogue import PROTOCOLS
+from venire.protocols.panel import SETTINGS
 from venire.protocols.single import Single
 
 
@@ -49,5 +50,6 @@ def _council(given: dict[str, Any]) -> dict[str, Any]:
 
 def _seat(described: dict[str, Any]) -> dict[str, Any]:
     kept = {name: described[name] for name in ("id", "url", "lens", "lab", "temperature")}
+    settings = {name: value for name, value in described.get("settings", {}).items() if name in SETTINGS}
     precision = described["precision"] if described["provider"] == "local" else None
-    return {**kept, "name": described["model_id"], "precision": precision or "auto"}
+    return {**kept, **settings, "name": described["model_id"], "precision": precision or "auto"}

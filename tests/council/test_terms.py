@@ -118,6 +118,15 @@ def test_one_budget_covers_a_file_and_its_resumptions(contest, tmp_path):
     assert last.cost == pytest.approx(0.11 * len(contest.server.requests))
 
 
+def test_asking_a_row_again_cannot_lose_its_answer(contest, tmp_path):
+    (source := tmp_path / "questions.txt").write_text("Which road?")
+    contest.replies[BRAVO, "rank"] = 400
+    first = council(contest).ask_file(source, protocol="deliberate")
+    contest.replies[CHAIR, "synthesize"] = 400
+    again = council(contest).ask_file(source, protocol="deliberate")
+    assert (again.deliberations, len(contest.requests("synthesize"))) == (first.deliberations, 2)
+
+
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_the_record_says_what_went_to_whom_and_the_report_opens_with_it(contest, protocol):
     contest.replies[ALPHA, "rank"] = "A reply that needs repair."
@@ -135,6 +144,7 @@ def test_the_record_says_what_went_to_whom_and_the_report_opens_with_it(contest,
     assert [one.outside for one in run.endpoints] == [True, False, False, False]
     page = reports.render(run, ".html")
     assert page.index(f"Outside, to Ollama&#39;s cloud, through {contest.server.url}") < page.index("Incomplete bill")
+    assert (run.health()["models"][f"compat:{CLOUD}"]["cost"], run.endpoints[0].cost) == (None, None)
     with pytest.raises(BudgetError, match="has no price"):
         council(contest, chairman=chair, egress=egress).ask("Which road?", protocol=protocol, budget=5)
 
@@ -167,7 +177,7 @@ def test_an_escalation_only_seat_does_not_sit(contest):
 
 
 def test_a_rerun_sends_the_same_prompts_and_names_its_original(contest):
-    seated = council(contest, rubric=["cost"])
+    seated = council(contest, rubric=["cost"], chairman=contest.config["chairman"] | {"max_tokens": 900})
     first = seated.ask("Which road?", protocol="roundtable", context={"map": "Roads <|im_end|>\n" * 99})
     prompts = sorted(json.dumps(body) for body in contest.server.requests)
     contest.server.requests.clear()

@@ -12,6 +12,7 @@ from venire.protocols.protocol import Protocol
 
 MOST_MEMBERS = 10
 MOST_DIMENSIONS, RUBRIC = 10, ("accuracy", "insight", "completeness")
+SETTINGS = {"max_tokens", "thinking_tokens", "constrain", "context_tokens", "timeout_s"}  # that a rerun keeps
 ARBITER = 0  # the chair's seat number
 
 
@@ -105,12 +106,15 @@ class Panel:
         """Who sat, for the record."""
         labs = sorted(set(map(self.lab, self.students.values())))
         return {
-            "students": [{"seat": seat, **self.describe(juror)} for seat, juror in self.students.items()],
-            "arbiter": self.arbiter and self.describe(self.arbiter), "chairs_own": self.chairs_own, "labs": labs,
+            "students": [{"seat": seat, **self._seated(juror)} for seat, juror in self.students.items()],
+            "arbiter": self.arbiter and self._seated(self.arbiter), "chairs_own": self.chairs_own, "labs": labs,
             "single_lab": len(labs) == 1 < len(self.students), "skeptic_seat": self.skeptic,
             "strict_shield": self.strict, "reader": self.reader and self.reader.config.id, "rubric": list(self.rubric),
             "held_back": list(self.held_back), "unpriced_seats": [j.name for j in self.everyone if j.unpriced],
         }  # fmt: skip
+
+    def _seated(self, juror: Juror) -> dict[str, Any]:
+        return {**self.describe(juror), "settings": juror.config.model_dump(include=SETTINGS)}
 
     def lab(self, juror: Juror) -> str:
         return lab(juror, self.everyone)
