@@ -1,7 +1,7 @@
 import pytest
 
 from tests.council.contest import Contest
-from tests.hosts import host, hosting, sealed  # noqa: F401
+from tests.hosts import host, hosting  # noqa: F401
 
 
 @pytest.fixture
