@@ -4,16 +4,16 @@ import csv
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
 from venire.errors import InputError
+from venire.tables import headers
+from venire.tables.text import LONGEST_LINE, TextFile, check_size
 
-LONGEST_LINE = 1 << 24  # characters
-LARGEST_WHOLE_FILE = 1 << 28  # bytes, for the formats that cannot be streamed
 MOST_COLUMNS = 10_000
 
 
@@ -47,10 +47,8 @@ def from_items(items: Iterable[Any], source: str) -> Table:
 
 
 def read_text(path: Path) -> str:
-    with _open_text(path) as file:
-        _whole(path)
-        if not (text := file.read()).strip():
-            raise InputError(f"{path} is empty.")
+    if not (text := TextFile(path).read()).strip():
+        raise InputError(f"{path} is empty.")
     return text
 
 
@@ -59,33 +57,6 @@ def read_json(path: Path, hint: str = "") -> Any:
         return json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error}){hint}.") from error
-
-
-@contextmanager
-def _open_text(path: Path) -> Iterator[TextIO]:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError as error:
-        raise InputError(f'{path} is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8").') from error
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-
-
-def _lines(path: Path) -> Iterator[str]:
-    with _open_text(path) as file:
-        for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 1):
-            if len(line) > LONGEST_LINE:
-                raise InputError(f"{path}, line {number} is longer than the limit of {LONGEST_LINE:,} characters.")
-            if "\0" in line:
-                raise InputError(f"{path}, line {number} holds a null byte; save the file as UTF-8 text.")
-            yield line
-
-
-def _whole(path: Path) -> Path:
-    if path.stat().st_size > LARGEST_WHOLE_FILE:
-        raise InputError(f"{path} is past the 256 MB limit for its format; CSV, JSONL and Parquet have no limit.")
-    return path
 
 
 def _record(item: Any, place: str) -> Row:
@@ -105,8 +76,10 @@ def _of_records(source: str, rows: Callable[[], Iterator[Row]]) -> Table:
 
 
 def _jsonl(path: Path) -> Table:
+    file = TextFile(path)
+
     def rows() -> Iterator[Row]:
-        for number, line in enumerate(_lines(path), 1):
+        for number, line in enumerate(file.lines(), 1):
             try:
                 if line.strip():
                     yield _record(json.loads(line), f"line {number}")
@@ -124,13 +97,13 @@ def _json(path: Path) -> Table:
 
 
 def _csv(path: Path) -> Table:
-    header = next((line for line in _lines(path) if line.strip()), "").strip("\n")[:10_000]
-    marks = "\t,;" if path.suffix.lower() == ".tsv" else ",;\t"
-    delimiter = max(marks, key=lambda mark: len(next(csv.reader([header], delimiter=mark), [])))
+    file = TextFile(path)
+    top = list(islice(filter(str.strip, file.lines()), headers.MOST_TITLE_ROWS + 1)) or [""]
+    usual = "\t" if path.suffix.lower() == ".tsv" else ","
     csv.field_size_limit(LONGEST_LINE)
 
-    def grid() -> Iterator[tuple[int, Sequence[Any] | str]]:
-        reader = csv.reader(_lines(path), delimiter=delimiter, strict=True, skipinitialspace=True)
+    def grid(delimiter: str) -> Iterator[headers.Line]:
+        reader = csv.reader(file.lines(), delimiter=delimiter, strict=True, skipinitialspace=True)
         while True:
             line = reader.line_num + 1
             try:
@@ -142,20 +115,32 @@ def _csv(path: Path) -> Table:
                     raise InputError(f"{path}, line {line} opens a quotation mark that is never closed.") from error
                 yield line, f"line {line} has a stray quotation mark"
 
-    return _of_grid(str(path), grid)
+    return _of_grids(
+        str(path), [partial(grid, mark) for mark in dict.fromkeys(_delimiter(line, usual) for line in top)]
+    )
+
+
+def _delimiter(line: str, usual: str) -> str:
+    """A line at a time, as it may be the header. Shown rows of prose too, sniffers take its commas for delimiters."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = ["\t", ";", ","]  # a name may hold a comma, but hardly one of the others
+    try:
+        return sniffer.sniff(line[:1000].rstrip("\n"), ",;\t|").delimiter
+    except csv.Error:  # one column
+        return usual
 
 
 def _xlsx(path: Path) -> Table:
     import python_calamine
 
     try:
-        book = python_calamine.CalamineWorkbook.from_path(_whole(path))
+        book = python_calamine.CalamineWorkbook.from_path(check_size(path))
         cells = book.get_sheet_by_index(0, load_merged_cells=False).to_python(skip_empty_area=False)
     except (python_calamine.CalamineError, OSError) as error:
         raise InputError(f"{path} cannot be read as an Excel workbook: {error}.") from error
     # Excel holds every number as a float.
     rows = [[int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row] for row in cells]
-    return _of_grid(str(path), lambda: enumerate(rows, 1))
+    return _of_grids(str(path), [lambda: enumerate(rows, 1)])
 
 
 def _parquet(path: Path) -> Table:
@@ -171,20 +156,12 @@ def _parquet(path: Path) -> Table:
     return Table(str(path), [name for row in islice(rows(), 1) for name in row.cells], rows)
 
 
-def _of_grid(source: str, grid: Callable[[], Iterator[tuple[int, Sequence[Any] | str]]]) -> Table:
-    """A grid's first row that is not empty names the columns. A string in place of a row is its problem."""
-
-    def filled() -> Iterator[tuple[int, Sequence[Any] | str]]:
-        return ((line, cells) for line, cells in grid() if any(str(cell).strip() for cell in cells))
-
-    (first, header), *sample = list(islice(filled(), 21)) or [(1, [])]
-    if isinstance(header, str):
-        raise InputError(f"{source}: {header}.")
-    names = [str(cell).strip() for cell in header]
-    _check_header(source, first, names, [cells for _, cells in sample if not isinstance(cells, str)])
+def _of_grids(source: str, grids: Sequence[headers.Grid]) -> Table:
+    header = headers.find(source, grids)
+    names = header.names
 
     def rows() -> Iterator[Row]:
-        for line, cells in islice(filled(), 1, None):
+        for line, cells in header.body():
             if isinstance(cells, str):
                 yield Row({}, cells)
             elif len(cells) == len(names) or (len(cells) > len(names) and not any(cells[len(names) :])):
@@ -194,17 +171,3 @@ def _of_grid(source: str, grid: Callable[[], Iterator[tuple[int, Sequence[Any] |
                 yield Row(dict(zip(names[:1], cells, strict=False)), problem)
 
     return Table(source, [name for name in names if name], rows)
-
-
-def _check_header(source: str, line: int, names: list[str], sample: list[Sequence[Any]]) -> None:
-    named = [name.casefold() for name in names if name]
-    if twice := next((name for name, count in Counter(named).items() if count > 1), None):
-        raise InputError(f"{source} has two columns named {twice!r}.")
-    known = {0, *(column for column, name in enumerate(names) if name)}  # data frames save their index under no name
-    nameless = Counter(at for cells in sample for at, cell in enumerate(cells) if cell != "" and at not in known)
-    for column, count in nameless.items():
-        if column < len(names) or count > len(sample) / 2:
-            raise InputError(
-                f"{source}, line {line} is taken as the header but has no name for column {column + 1}; "
-                "name the column, or remove any title above the header."
-            )

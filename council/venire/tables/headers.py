@@ -1,0 +1,92 @@
+"""Finds the row that names a sheet's columns, below any title."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+from venire.errors import InputError
+
+MOST_TITLE_ROWS, SAMPLE = 10, 20
+OWN_NAMES = {"id", "gold", "text"}
+
+Line = tuple[int, Sequence[Any] | str]  # its number, and its cells or its problem
+Grid = Callable[[], Iterator[Line]]
+
+
+class Header(NamedTuple):
+    grid: Grid
+    line: int
+    names: list[str]
+    sample: list[Sequence[Any]]  # the first rows below it
+
+    def body(self) -> Iterator[Line]:
+        return (line for line in _filled(self.grid) if line[0] > self.line)
+
+    def nameless(self) -> int | None:
+        """A column that holds cells and has no name. Data frames save their index so, which is let pass."""
+        known = {0, *(column for column, name in enumerate(self.names) if name)}
+        counts = Counter(at for cells in self.sample for at, cell in enumerate(cells) if cell != "" and at not in known)
+        return next((at for at, count in counts.items() if at < len(self.names) or 2 * count > len(self.sample)), None)
+
+    def fits(self) -> bool:
+        wide = sum(len(cells) >= len(self.names) for cells in self.sample)
+        return len(self.names) > 1 and self.nameless() is None and 2 * wide >= len(self.sample)
+
+
+def find(source: str, grids: Sequence[Grid]) -> Header:
+    """`grids` are ways to cut one sheet into cells, the likeliest first."""
+    top = list(islice(_filled(grids[0]), SAMPLE + 1)) or [(1, [])]
+    if isinstance(top[0][1], str):
+        raise InputError(f"{source}: {top[0][1]}.")
+    header = _header(grids[0], top)
+    if not header.fits():
+        header = next(filter(None, (_below_title(source, grid) for grid in grids)), header)
+    named = Counter(name.casefold() for name in header.names if name)
+    if twice := next((name for name, count in named.items() if count > 1), None):
+        raise InputError(f"{source} has two columns named {twice!r}.")
+    if (column := header.nameless()) is not None:
+        raise InputError(
+            f"{source}, line {header.line} is taken as the header but has no name for column {column + 1}; "
+            "name the column, or remove any title above the header."
+        )
+    return header
+
+
+def _below_title(source: str, grid: Grid) -> Header | None:
+    """A title fills at most half as many cells as the header, whose names are not numbers."""
+    lines: list[Line] = []
+    with suppress(InputError):  # the fault may be this grid's alone
+        lines.extend(islice(_filled(grid), MOST_TITLE_ROWS + SAMPLE))
+    for at in range(1, min(len(lines) - 1, MOST_TITLE_ROWS + 1)):
+        header, widest = _header(grid, lines[at:]), max(_count(cells) for _, cells in lines[:at])
+        if 2 * widest > _count(header.names) or not header.fits() or any(map(_is_number, header.names)):
+            continue
+        spaced, regular = header.line > lines[at - 1][0] + 1, min(len(header.names), len(header.sample)) > 2
+        if spaced or regular or OWN_NAMES & {name.casefold() for name in header.names}:
+            return header
+        raise InputError(
+            f"{source}, line {lines[0][0]} may be the header or a title; if it is a title, put an empty line below it, "
+            "and if not, name every column and put quotation marks round cells that hold a separator."
+        )
+    return None
+
+
+def _header(grid: Grid, lines: list[Line]) -> Header:
+    (line, cells), *below = lines
+    names = [] if isinstance(cells, str) else [str(cell).strip() for cell in cells]
+    return Header(grid, line, names, [cells for _, cells in below if not isinstance(cells, str)])
+
+
+def _filled(grid: Grid) -> Iterator[Line]:
+    return ((line, cells) for line, cells in grid() if any(str(cell).strip() for cell in cells))
+
+
+def _count(cells: Sequence[Any] | str) -> int:
+    return 1 if isinstance(cells, str) else sum(bool(str(cell).strip()) for cell in cells)
+
+
+def _is_number(name: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?[\d.,/: -]*\d", name))
