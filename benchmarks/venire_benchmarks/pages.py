@@ -1,67 +1,84 @@
-"""A sweep's result as JSON, and as one page with its plot."""
+"""A result as JSON and as one page with its plot, and a page that compares two."""
 
-import io
 import json
-from base64 import b64encode
-from html import escape
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from matplotlib.figure import Figure
+from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from venire.errors import InputError
 from venire.tables.writing import replacing
+from venire_benchmarks import plots, results
+from venire_benchmarks.plots import number
+from venire_benchmarks.results import Change, Figures, Result
 
-HEADER = ["callers", "verdicts/s", "p50 s", "p95 s", "p99 s", "answered", "refused", "failed"]
-STYLE = (
-    "body{font:16px system-ui;max-width:48rem;margin:2rem auto;padding:0 1rem}img{max-width:100%}"
-    "td,th{padding:.2rem .6rem;text-align:right}"
-)
-
-
-def check_destination(path: Path) -> None:
-    if path.suffix != ".json" or not path.parent.is_dir():
-        raise InputError(f"The output {path} must end in .json, in a folder that exists.")
+SWEEP_HEADER = ["callers", "verdicts/s", "p50 s", "p95 s", "p99 s", "answered", "refused", "failed"]
+CHANGE_HEADER = ["", "before", "after", "ratio"]
+SIGNATURE = "venire bench"
 
 
-def rows(result: dict[str, Any]) -> list[list[str]]:
+def check_destination(path: Path, suffix: str = ".json") -> None:
+    """The page beside a result is not the user's choice, so it replaces only an earlier one."""
+    if path.suffix != suffix or not path.parent.is_dir():
+        raise InputError(f"The output {path} must end in {suffix}, in a folder that exists.")
+    if (page := path.with_suffix(".html")) != path and page.is_file() and SIGNATURE.encode() not in page.read_bytes():
+        raise InputError(
+            f"{page} would be replaced along with {path}, and is no benchmark's page; choose another name."
+        )
+
+
+def sweep_rows(result: Result) -> list[list[str]]:
     return [
         [
-            str(level["callers"]), f"{level['verdicts_per_second']:.1f}",
-            *("" if value is None else f"{value:.2f}" for value in level["latency_seconds"].values()),
-            *(f"{level[name]:,}" for name in HEADER[-3:]),
+            str(level["callers"]), *map(number, (level["verdicts_per_second"], *level["latency_seconds"].values())),
+            *(f"{level[name]:,}" for name in SWEEP_HEADER[-3:]),
         ]
         for level in result["levels"]
     ]  # fmt: skip
 
 
-def write(result: dict[str, Any], path: Path) -> Path:
+def change_rows(changes: list[Change]) -> list[list[str]]:
+    return [[f"{work}: {who}", *map(number, numbers)] for work, who, *numbers in changes]
+
+
+def write(result: Result, path: Path) -> Path:
     """Returns the page's path."""
-    table = "".join(f"<tr><td>{'<td>'.join(row)}" for row in rows(result))
-    page = (
-        '<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>Venire under load</title><style>{STYLE}</style><h1>Venire under load</h1>"
-        f"<p>Single votes on {escape(result['text'])} text, at {escape(result['url'])}. "
-        "Latency is that of answered votes."
-        f'<p><img alt="Latency against throughput" src="data:image/svg+xml;base64,{_plot(result)}">'
-        f"<table><tr><th>{'<th>'.join(HEADER)}{table}</table>"
-    )
-    for destination, text in ((path, json.dumps(result, indent=2)), (path.with_suffix(".html"), page)):
-        with replacing(destination) as file:
-            file.write(f"{text}\n".encode())
-    return path.with_suffix(".html")
+    _save(path, json.dumps(result, indent=2))
+    figures = Figures.of(result)
+    notes = [f"{name}: {value}" for name, value in figures.settings.items()]
+    if figures.kind == "serve":
+        shown = {"plot": plots.latency(result), "header": SWEEP_HEADER, "rows": sweep_rows(result)}
+    else:
+        rows = [[f"{work}: {who}", number(rate)] for (work, who), rate in figures.rates.items()]
+        shown = {"plot": _bars(figures.rates.items(), figures.unit), "header": ["", figures.unit], "rows": rows}
+    return _page(path.with_suffix(".html"), title=f"Venire's speed: {figures.kind}", notes=notes, **shown)
 
 
-def _plot(result: dict[str, Any]) -> str:
-    levels, figure, image = [level for level in result["levels"] if level["answered"]], Figure((7, 4.2)), io.BytesIO()
-    axes, rates = figure.subplots(), [level["verdicts_per_second"] for level in levels]
-    for name in ("p50", "p95", "p99"):
-        axes.plot(rates, [level["latency_seconds"][name] for level in levels], marker="o", label=name)
-    for rate, level in zip(rates, levels, strict=True):
-        axes.annotate(
-            str(level["callers"]), (rate, level["latency_seconds"]["p50"]), (6, -10), textcoords="offset points"
-        )
-    axes.set(xlabel="verdicts a second (labelled by callers at once)", ylabel="seconds to a verdict", xlim=0, ylim=0)
-    axes.legend()
-    figure.savefig(image, format="svg", bbox_inches="tight")
-    return b64encode(image.getvalue()).decode()
+def write_comparison(before: Figures, after: Figures, path: Path) -> Path:
+    changes = results.compare(before, after)
+    rates = [((one.work, f"{one.who}, {when}"), getattr(one, when)) for one in changes for when in ("before", "after")]
+    return _page(
+        path, title=f"Two results of {after.kind}, in {after.unit}", notes=results.differences(before, after),
+        plot=_bars(rates, after.unit), header=CHANGE_HEADER, rows=change_rows(changes),
+    )  # fmt: skip
+
+
+def _bars(rates: Iterable[tuple[tuple[str, str], float | None]], unit: str) -> str | None:
+    groups: dict[str, dict[str, float]] = {}
+    for (work, who), rate in rates:
+        if rate is not None:
+            groups.setdefault(work, {})[who] = rate
+    return plots.bars(groups, unit) if groups else None
+
+
+def _page(path: Path, **parts: Any) -> Path:
+    loader = ChoiceLoader([PackageLoader("venire_benchmarks", "."), PackageLoader("venire", "reports")])
+    template = Environment(loader=loader, autoescape=True).get_template("page.html.jinja")
+    _save(path, template.render(signature=SIGNATURE, **parts))
+    return path
+
+
+def _save(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(f"{text}\n".encode())

@@ -27,6 +27,9 @@ def _command(name: str, about: str, source: str, shown: Callable[[dict[str, Any]
         file: Annotated[
             Path | None, Argument(metavar="[FILE]", help=f"Take the {source} from this file [generated].")
         ] = None,
+        output: Annotated[
+            Path | None, Option("--output", "-o", metavar="FILE", help="A .json. A page goes beside it.")
+        ] = None,
         peer: Peers = None,
         seat: flags.Seats = None,
         config: flags.Config = None,
@@ -37,14 +40,19 @@ def _command(name: str, about: str, source: str, shown: Callable[[dict[str, Any]
         json: flags.Json = False,
     ) -> None:
         from venire import CouncilConfig, InputError, blocking
+        from venire_benchmarks import pages
         from venire_benchmarks.contest import Settings
 
+        if output:
+            pages.check_destination(output)
         council = CouncilConfig.load(config)
         if seat and len(seat) > 1:
             raise InputError("The benchmark runs one seat at a time.")
         chosen = council.voters(seat or ())[0].at(precision)
         settings = Settings(chosen, peer or (), council.egress, file, str(seed), repeats, scale)
         result = blocking.wait(import_module(f"venire_benchmarks.{name}").measure(settings, say))
+        if output:
+            say(f"Wrote {output} and {pages.write(result, output)}")
         if json:
             show_json(result)
             return
@@ -110,5 +118,29 @@ def serve(
     if json:
         show_json({**result, "output": str(output), "page": str(page)})
     else:
-        show_table(pages.HEADER, pages.rows(result))
+        show_table(pages.SWEEP_HEADER, pages.sweep_rows(result))
         show(f"{output}, {page}")
+
+
+@app.command()
+def compare(
+    before: Annotated[Path, Argument(metavar="BEFORE", help="A benchmark's result file.")],
+    after: Annotated[Path, Argument(metavar="AFTER", help="Another of the same benchmark.")],
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="An .html page with plots.")] = None,
+    config: flags.UnusedConfig = None,
+    json: flags.Json = False,
+) -> None:
+    """Set two results side by side."""
+    from venire_benchmarks import pages, results
+
+    old, new = results.Figures.read(before), results.Figures.read(after)
+    changes, differences = results.compare(old, new), results.differences(old, new)
+    if output:
+        pages.check_destination(output, ".html")
+        pages.write_comparison(old, new, output)
+    if json:
+        show_json({"unit": new.unit, "changes": [change._asdict() for change in changes], "differences": differences})
+        return
+    show_table([new.unit, *pages.CHANGE_HEADER[1:]], pages.change_rows(changes))
+    for difference in differences:
+        show(f"They differ in {difference}")

@@ -33,7 +33,8 @@ class Check:
     def __init__(self, path: Path, card: str) -> None:
         self.path, self._started = path, time.monotonic()
         self.result: dict[str, Any] = {
-            "format": 1, "card": card, "interpreted": INTERPRETED, "date": date.today().isoformat(),
+            "format": "venire.bench.card", "version": 1, "card": card, "interpreted": INTERPRETED,
+            "date": date.today().isoformat(),
             "versions": {name: version(name) for name in ("torch", "triton", "transformers")}, "errors": {},
         }  # fmt: skip
 

@@ -1,0 +1,41 @@
+"""A result's plots, as data URLs."""
+
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from venire.reports.drawing import data_url
+
+LONGEST_LABEL = 48
+
+
+def bars(groups: dict[str, dict[str, float]], unit: str) -> str:
+    """A panel for each kind of work, as their rates lie far apart."""
+    heights = [len(rates) + 1.5 for rates in groups.values()]
+    figure = Figure((7.5, 0.28 * sum(heights) + 0.5), layout="constrained")
+    panels = figure.subplots(len(groups), squeeze=False, height_ratios=heights)[:, 0]
+    for axes, (work, rates) in zip(panels, groups.items(), strict=True):
+        axes.bar_label(axes.barh(range(len(rates)), list(rates.values()), color="#28558f"), fmt=number, padding=3)
+        axes.set_yticks(range(len(rates)), [who[-LONGEST_LABEL:] for who in rates], parse_math=False)
+        axes.set_title(work[: 2 * LONGEST_LABEL], loc="left", fontsize=10, parse_math=False)
+        axes.set(xticks=[], ylim=(len(rates) - 0.5, -0.5), xmargin=0.12)
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.supxlabel(unit, fontsize=10)
+    return data_url(figure)
+
+
+def latency(result: dict[str, Any]) -> str:
+    levels, figure = [level for level in result["levels"] if level["answered"]], Figure((7.5, 4), layout="constrained")
+    axes, rates = figure.subplots(), [level["verdicts_per_second"] for level in levels]
+    for name in ("p50", "p95", "p99"):
+        axes.plot(rates, [level["latency_seconds"][name] for level in levels], marker="o", label=name)
+    for rate, level in zip(rates, levels, strict=True):
+        place = (rate, level["latency_seconds"]["p50"])
+        axes.annotate(str(level["callers"]), place, (6, -10), textcoords="offset points")
+    axes.set(xlabel="verdicts a second (labelled by callers at once)", ylabel="seconds to a verdict", xlim=0, ylim=0)
+    axes.legend()
+    return data_url(figure)
+
+
+def number(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
