@@ -10,13 +10,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, betainc, ndtri
+from scipy.special import bdtr, bdtrik, betainc, ndtri
 
 from venire.calibration.cascade import Flags
 from venire.calibration.thresholds import Outcome, Trial
 from venire.jury.pool import Floats, Indexes
 
 POWER = 0.8  # the chance of a certificate with which the labels needed are counted
+ROOM = 1.8  # times the rows that would do with no error; one error takes 1.6 times
+SPREAD = np.linspace(0.8, 1.2, 9)
 MOST_WORTH_LABELLING = 100_000
 
 
@@ -45,10 +47,8 @@ class Ladder:
         self._forecasts = [self._forecast(trial.run(thresholds)) for thresholds in self._widening]
 
     def last_passed(self) -> Passed | None:
-        """The sequence starts where a pass looks likeliest: stricter thresholds decide too few rows to prove much."""
-        start = int(np.argmax([self._power(*forecast) for forecast in self._forecasts]))
         passed = None
-        for thresholds in self._widening[start:] + (self._trial.cheapening() if self._bound.bounded.all() else []):
+        for thresholds in self._widening[self._start() :] + (self._trial.cheapening() if self._bound.bounded.all() else []):
             outcome = self._trial.run(thresholds)
             counted = self._counted(outcome) & ~self._trial.fitted
             wrong = (outcome.answer != self._gold)[counted]
@@ -66,6 +66,13 @@ class Ladder:
                 counts.append(math.ceil(max((spread / (risk - error)) ** 2, self._bound.fewest_rows) / coverage))
         return min((count for count in counts if count <= MOST_WORTH_LABELLING), default=None)
 
+    def _start(self) -> int:
+        """The strictest thresholds that could survive an error, and are about as likely to pass as any."""
+        rows = np.array([coverage for coverage, _ in self._forecasts]) * (~self._trial.fitted).sum()
+        powers = np.array([self._power(count, error) for count, (_, error) in zip(rows, self._forecasts, strict=True)])
+        powers[rows < min(ROOM * self._bound.fewest_rows, rows.max())] = -1
+        return int((powers >= 0.8 * powers.max()).argmax())
+
     def _counted(self, outcome: Outcome) -> Flags:
         counted: Flags = outcome.decided & self._bound.bounded[outcome.answer]
         return counted
@@ -77,10 +84,12 @@ class Ladder:
         errors = ((outcome.answer != self._gold) + 1 - odds)[counted] / 2
         return counted.sum() / self._trial.fitted.sum(), errors.mean() if len(errors) else 1
 
-    def _power(self, coverage: float, error: float) -> float:
-        rows = round(coverage * (~self._trial.fitted).sum())
-        allowed = (bdtr(np.arange(rows), rows, self._bound.risk) <= self._bound.doubt).sum() - 1
-        return float(bdtr(allowed, rows, error)) if allowed >= 0 else coverage - 1
+    def _power(self, count: float, error: float) -> float:
+        """The chance of a pass, smoothed over the numbers of rows that may turn out to be decided."""
+        rows = (count * SPREAD).round().astype(int)
+        allowed = np.nan_to_num(np.floor(bdtrik(self._bound.doubt, rows, self._bound.risk)))
+        chances = np.where(rows >= self._bound.fewest_rows, bdtr(allowed, rows, error), 0)
+        return float(chances.mean())
 
 
 def p_value(wrong: Flags, groups: Indexes, risk: float) -> float:

@@ -43,14 +43,15 @@ class _Lottery:
 
     def __init__(self, size: int) -> None:
         self.offered, self._size = 0, size
-        self._kept: list[tuple[bytes, Key, Verdict]] = []
+        self._kept: list[tuple[bytes, int, Key, Verdict]] = []
 
     def offer(self, key: Key, row: Verdict) -> None:
         self.offered += 1
-        (heapq.heappush if self.offered <= self._size else heapq.heappushpop)(self._kept, (lot("", key), key, row))
+        (heapq.heappush if self.offered <= self._size else heapq.heappushpop)(self._kept, (lot("", self.offered), self.offered, key, row))
 
     def rows(self) -> dict[Key, Verdict]:
-        return {key: row for _, key, row in sorted(self._kept)}
+        """In the order in which they were offered."""
+        return {key: row for _, _, key, row in sorted(self._kept, key=lambda kept: kept[1])}
 
 
 class Sampler:
@@ -67,7 +68,10 @@ class Sampler:
         (self._drawn if key in self._labels else self._bare if row.gold is None else self._given).offer(key, row)
 
     def rows(self) -> dict[Key, Verdict]:
-        return dict([*self._drawn.rows().items(), *self._given.rows().items()][: self._most])
+        """The drawn ones in the order of the draw, and then as many of the given ones as there is room for."""
+        drawn, given = self._drawn.rows(), self._given.rows()
+        kept = set(heapq.nsmallest(self._most - len(drawn), given, key=lambda key: lot("room", key)))
+        return {key: drawn[key] for key in self._labels if key in drawn} | {k: given[k] for k in given if k in kept}
 
     def sample(self, documents: Mapping[Key, Hashable], certify: bool) -> Sample:
         """Where some labels were drawn at random and others given, only the drawn ones certify."""
@@ -114,9 +118,12 @@ class Sampler:
 
 
 def _held_out(sizes: Counter[Hashable], wanted: float) -> set[Hashable]:
-    """Whole groups, by lot. There is no seed to try again with, as trying again would void the certificate."""
+    """Whole groups, by a lot on their places, so that further labels leave the earlier ones on their sides.
+
+    There is no seed to try again with, as trying again would void the certificate.
+    """
     held, rows = set(), 0
-    for name in sorted(sizes, key=lambda name: lot("certifying", name)):
+    for _, name in sorted((lot("certifying", place), name) for place, name in enumerate(sizes)):
         if rows + sizes[name] / 2 > wanted:
             break
         held.add(name)

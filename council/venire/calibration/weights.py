@@ -16,7 +16,7 @@ from venire.jury.pool import Floats, Indexes, logs, softmax
 FOLDS = 5
 STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # scikit-learn's C
 MOST_RIVALS = 8  # for each row; beyond it they are drawn at random, which estimates the same weights
-BIAS_FREEDOM = 3.0  # a bias is held back less than a weight
+BIAS_FREEDOM = 1.5  # a bias is held back less than a weight
 EARNS = 4.0  # the squared t-statistic from which a seat adds something
 
 
@@ -73,12 +73,12 @@ class Fit:
         return softmax(scores)
 
     def _solve(self, seats: Sequence[int], strength: float, used: Flags) -> tuple[Floats, Floats]:
-        """The first column is the seats' sum, so that weights are held back toward one another and not toward zero."""
+        """The first column is the seats' sum, so that weights are drawn toward one another as well as toward zero."""
         contrasts, biases = self._contrasts[used][:, seats], self._biases[used]
-        columns = np.column_stack([contrasts.sum(-1), contrasts, BIAS_FREEDOM * biases])
+        columns = np.column_stack([contrasts.sum(-1) / len(seats) ** 0.5, contrasts, BIAS_FREEDOM * biases])
         columns = np.vstack([columns, np.zeros((2, columns.shape[1]))])  # these change nothing, but make two classes
         signs = np.resize([1, -1], len(columns))
         model = LogisticRegression(C=strength / self._rivals, fit_intercept=False, solver="liblinear")
         with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
             shared, own, bias = np.split(model.fit(columns * signs[:, None], signs).coef_[0], [1, 1 + len(seats)])
-        return (shared + own) / self._scales[seats], BIAS_FREEDOM * bias
+        return (shared / len(seats) ** 0.5 + own) / self._scales[seats], BIAS_FREEDOM * bias
