@@ -181,6 +181,7 @@ def test_only_the_undecided_rows_are_escalated_and_the_record_says_so(outside, a
         seen(outside) == {1, 10, 11, 12} == {id for id, row in rows.items() if row.get("sent_to") == [outside.endpoint]}
     )
     assert [rows[id]["verdict"] for id in (2, 10, 11, 13)] == ["yes", "no", "yes", None]
+    assert summary.cost is None
     assert rows[13]["local_only"] and "may not leave" in rows[13]["reason"]
     assert (
         report.endpoints(summary.egress)[0]

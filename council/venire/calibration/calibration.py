@@ -42,7 +42,7 @@ class SeatFindings(Part):
     accuracy: Share | None  # of its votes
     votes: int
     asked: Share  # of the rows, by the cascade
-    weight: float
+    pull: float  # the log-odds that its vote adds on average, when every seat is asked
     earns_place: bool  # it adds something to the seats that are asked before it
 
 
@@ -80,7 +80,7 @@ class Calibration(Part):
     egress: list[Line] = []  # what was sent to whom for the votes
     collected: list[Line] = []  # and for those that labelled rows lacked
     reads: int = 0  # made to collect them
-    cost: float = 0
+    cost: float | None = 0  # None if an outside seat has no price
 
     @model_validator(mode="after")
     def _fits_its_binding(self) -> Self:

@@ -14,6 +14,7 @@ from venire.calibration.learning import Aim, Study
 from venire.calibration.sample import Sample, Sampler
 from venire.errors import InputError, SetupError, nearest
 from venire.jury.stored import Key, StoredVotes, refuse_ranks
+from venire.jury.tally import cost_of
 from venire.prompts.votes import dwarfing
 
 DOUBT = 0.05  # shared among the questions, so that all their certificates hold together at 95%
@@ -108,7 +109,7 @@ class Calibrator:
             binding=Binding.of(self._made) if self._made else None, lessons=lessons, notes=self._noted(samples),
             fake=any(row.fake for sample in samples for row in sample.rows), egress=self._made.get("egress", []),
             collected=collected, reads=sum(voter.counts["reads"] for voter in voters),
-            cost=sum(line["cost"] or 0 for line in collected),
+            cost=cost_of(collected),
         )  # fmt: skip
 
     def _noted(self, samples: list[Sample]) -> list[str]:

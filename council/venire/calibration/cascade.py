@@ -129,8 +129,10 @@ class Cascade(Part):
             verdict.leave("tie")
 
 
-def certificates(rules: Iterable[object]) -> list[str]:
-    return [rule.certificate.sentence() for rule in rules if isinstance(rule, Cascade) and rule.certificate]
+def certificates(rules: Iterable[object], mendable: bool) -> list[str]:
+    stated = [rule.certificate.sentence() for rule in rules if isinstance(rule, Cascade) and rule.certificate]
+    gap = "A bound is on a whole run, and this one lacks votes through an outage or the budget; run it again."
+    return [*stated, gap] if stated and mendable else stated
 
 
 def evidence_of(verdicts: Sequence[Verdict], seats: Sequence[str], options: Sequence[str]) -> tuple[Floats, Flags]:

@@ -48,7 +48,9 @@ class Ladder:
 
     def last_passed(self) -> Passed | None:
         passed = None
-        for thresholds in self._widening[self._start() :] + (self._trial.cheapening() if self._bound.bounded.all() else []):
+        for thresholds in self._widening[self._start() :] + (
+            self._trial.cheapening() if self._bound.bounded.all() else []
+        ):
             outcome = self._trial.run(thresholds)
             counted = self._counted(outcome) & ~self._trial.fitted
             wrong = (outcome.answer != self._gold)[counted]

@@ -28,6 +28,7 @@ def findings_of(
     asked = np.array([len(step.weights) for step in steps])[outcome.step, None] > np.arange(len(seats))
     ordinary = np.array([not seat.escalation_only for seat in seats])
     heads = (favourites & voted[..., None])[:, ordinary].sum(1)
+    leads = -np.sort(evidence)[..., -2].sum(0) / np.maximum(voted.sum(0), 1)
     best = int((right[known].mean(0) * ordinary).argmax())
     return Findings(
         labels=len(known),
@@ -44,7 +45,7 @@ def findings_of(
         seats=[
             SeatFindings(
                 name=seat.name, accuracy=_share(right[known & voted[:, at], at]), votes=voted[:, at].sum(),
-                asked=asked[:, at].mean(), weight=steps[-1].weights[seat.name], earns_place=earned,
+                asked=asked[:, at].mean(), pull=steps[-1].weights[seat.name] * leads[at], earns_place=earned,
             )
             for at, (seat, earned) in enumerate(zip(seats, earns.values(), strict=True))
         ],

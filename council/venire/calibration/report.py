@@ -12,7 +12,7 @@ from venire.reports.phrases import visible
 from venire.tables.reading import read_json
 from venire.tables.writing import check_destination, replacing
 
-SEAT_HEADER = ["Seat", "accuracy", "asked", "weight", "earns its place"]
+SEAT_HEADER = ["Seat", "accuracy", "asked", "pull", "earns its place"]
 
 
 def endpoints(record: Sequence[Line]) -> list[str]:
@@ -71,7 +71,7 @@ def seat_rows(found: Findings) -> list[list[str]]:
     return [
         [
             f"{number} {seat.name}", "" if seat.accuracy is None else f"{seat.accuracy:.1%}", f"{seat.asked:.0%}",
-            f"{seat.weight:.3f}", "yes" if seat.earns_place else "no",
+            f"{seat.pull:.2f}", "yes" if seat.earns_place else "no",
         ]
         for number, seat in enumerate(found.seats, 1)
     ]  # fmt: skip

@@ -47,7 +47,9 @@ class _Lottery:
 
     def offer(self, key: Key, row: Verdict) -> None:
         self.offered += 1
-        (heapq.heappush if self.offered <= self._size else heapq.heappushpop)(self._kept, (lot("", self.offered), self.offered, key, row))
+        (heapq.heappush if self.offered <= self._size else heapq.heappushpop)(
+            self._kept, (lot("", self.offered), self.offered, key, row)
+        )
 
     def rows(self) -> dict[Key, Verdict]:
         """In the order in which they were offered."""

@@ -20,7 +20,7 @@ from venire.jury.output import write_votes
 from venire.jury.poll import is_remote
 from venire.jury.sitting import Sitting
 from venire.jury.spool import Spool
-from venire.jury.tally import Summary, Tally
+from venire.jury.tally import Summary, Tally, cost_of
 from venire.jury.verdict import Verdict
 from venire.jury.waves import Waves
 from venire.seats import in_bulk
@@ -90,8 +90,8 @@ class Job:
                 done += len(judged)
                 self._watch(Progress("Voting", done, total, judged))
         summary = tally.summary(self._sitting.charge.questions, list(waves.poll.voters))
-        stated = certificates(waves.rules.values())
-        return replace(summary, egress=waves.poll.record(), cost=self._sitting.account.cost, certificates=stated)
+        record, stated = waves.poll.record(), certificates(waves.rules.values(), summary.mendable)
+        return replace(summary, egress=record, cost=cost_of(record), certificates=stated)
 
     def _extra_columns(self) -> list[str]:
         charge, columns = self._sitting.charge, self._sitting.columns

@@ -75,8 +75,9 @@ class Recount:
                     manifest.path_beside(path).unlink(missing_ok=True)  # it told of the file that was replaced
         except (OSError, sqlite3.Error) as error:
             raise SetupError(f"Saving {path} failed ({error}).") from error
+        summary = tally.summary(stored.questions, stored.seats)
         return replace(
-            tally.summary(stored.questions, stored.seats), certificates=certificates(self._cascades.values()),
+            summary, certificates=certificates(self._cascades.values(), summary.mendable),
             seconds=time.perf_counter() - started, output=str(path),
             manifest=str(manifest.path_beside(path)) if made else "",
         )  # fmt: skip

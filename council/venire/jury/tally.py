@@ -27,6 +27,11 @@ class Line(TypedDict):
     estimated: int
 
 
+def cost_of(record: Sequence[Line]) -> float | None:
+    costs = [line["cost"] for line in record if line["cost"] is not None]
+    return sum(costs) if len(costs) == len(record) else None
+
+
 @dataclass
 class Summary:
     """What a job did. `items` counts each row once for each question."""
@@ -43,7 +48,7 @@ class Summary:
     agreement: list[dict[str, Any]]  # two `seats`, the `rows` that both voted on, and the `share` with one favourite
     first_problem: str | None
     fake: bool
-    cost: float = 0  # in US dollars, of the seats that have a price, with earlier runs of the job
+    cost: float | None = 0  # in US dollars, with earlier runs of the job; None if an outside seat has no price
     certificates: list[str] = field(default_factory=list)  # for each question, what its calibration certifies
     reads: int = 0
     lean_reads: int = 0
