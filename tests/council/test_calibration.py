@@ -52,6 +52,8 @@ def test_a_cheap_seat_goes_before_a_better_and_dearer_one():
         "costs": {"good": {"seconds": 10}, "fair": {"seconds": 0.1}, "noise": {"seconds": 10}},
     }  # fmt: skip
     assert calibrate(rows(200), manifest=made).lessons[0].cascade.waves == [["fair"], ["good"], ["noise"]]
+    made["seats"][1]["escalation_only"] = True
+    assert calibrate(rows(200), manifest=made).lessons[0].cascade.waves[-1] == ["fair"]
 
 
 def test_copies_of_one_seat_are_one_effective_vote():

@@ -42,8 +42,7 @@ async def acalibrate(
 
     if not 1 <= labels <= MOST_LABELS:
         raise InputError(f"A calibration uses 1 to {MOST_LABELS:,} labels, not {labels:,}.")
-    stored = await asyncio.to_thread(StoredVotes.open, votes)
-    stored.manifest = stored.manifest or (dict(manifest) if manifest else None)
+    stored = await asyncio.to_thread(StoredVotes.open, votes, None, manifest)
     council = config if isinstance(config, CouncilConfig) else CouncilConfig.load(config)
 
     async def collector() -> Collector:

@@ -19,7 +19,7 @@ from venire.jury.pool import Floats
 from venire.jury.questions import Form
 from venire_serving.contract import PASSING
 
-FEWEST_LABELS = 20
+FEWEST_LABELS, FEWEST_ESCALATED = 20, 10
 UNSURE = 0.1  # with no risk given, a row is escalated if its chance of being wrong is more than this
 LEAST_SECONDS = 1e-3  # below it, times differ by noise alone
 
@@ -79,7 +79,10 @@ class Study:
         if not (new := [at for at, seat in enumerate(seats) if seat.escalation_only == escalation]):
             return
         evidence, _ = self._evidence()
-        fit = Fit(evidence, self._sample.gold, self._sample.groups, self._fitted)
+        reaching = self._escalated | (not escalation)
+        # On the hard rows the ordinary seats deserve less trust than they earned on all.
+        enough = (self._fitted & reaching & (self._sample.gold >= 0)).sum() >= FEWEST_ESCALATED
+        fit = Fit(evidence, self._sample.gold, self._sample.groups, self._fitted & (reaching | ~enough))
         tiers = [list(tier) for _, tier in groupby(sorted(new, key=self._tier), self._tier)]
         asked, strength = list(self._earns), fit.strength([*self._earns, *new])
         costs = np.ones(len(seats))
@@ -93,7 +96,7 @@ class Study:
                 asked += wave
                 step, shares = fit.step({at: seats[at].name for at in asked}, [seats[at].name for at in wave], strength)
                 self._steps.append(step)
-                self._shares.append(shares)
+                self._shares.append(np.where(reaching[:, None], shares, self._shares[-1] if escalation else 0))
 
     def _tier(self, at: int) -> tuple[bool, bool]:
         return self._seats[at].outside, bool(self._seats[at].usd)

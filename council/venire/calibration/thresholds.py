@@ -75,5 +75,6 @@ class Trial:
     def _swings(self) -> Floats:
         shares = self.shares[:, self.fitted].clip(1e-9, 1 - 1e-9)
         final = shares[-1, np.arange(shares.shape[1]), shares.argmax(-1)]
-        swings: Floats = np.sqrt(((logit(final) - logit(shares.max(-1))) ** 2).mean(-1))
+        changes = logit(final) - logit(shares.max(-1))  # none on a row that is kept from escalation
+        swings: Floats = np.sqrt((changes**2).sum(-1) / np.maximum(np.count_nonzero(changes, axis=-1), 1))
         return swings

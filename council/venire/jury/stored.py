@@ -33,12 +33,13 @@ class StoredVotes:
     known_form: Form | None = None  # for votes with no manifest
 
     @classmethod
-    def open(cls, votes: Votes, form: Form | None = None) -> "StoredVotes":
+    def open(cls, votes: Votes, form: Form | None = None, made: Mapping[str, Any] | None = None) -> "StoredVotes":
+        """A file's manifest lies beside it, and a list's is `made`."""
         if isinstance(votes, Path | str):
             stored = cls(open_table(Path(votes)), Path(votes), manifest.read_beside(Path(votes)), form)
         else:
             rows = [row.row() if isinstance(row, Verdict) else row for row in votes]
-            stored = cls(from_items(rows, "The list of votes"), None, None, form)
+            stored = cls(from_items(rows, "The list of votes"), None, dict(made) if made else None, form)
         if "votes" not in stored._columns:
             raise InputError(f"{stored.table.source} has no column 'votes'; give the output of `venire vote`.")
         if not stored.seats:
