@@ -3,7 +3,6 @@
 Each side is timed alone and kept in the result file, so the peers need not fit in memory together.
 """
 
-import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,7 +15,7 @@ from venire import InputError, Jury, SetupError, Verdict
 from venire.jury import manifest
 from venire.jury.majority import Majority
 from venire.tables.reading import open_table, read_json
-from venire.tables.writing import replacing
+from venire_benchmarks import pages
 
 FORMAT = 1
 WARM_UP = 4  # rows. They are not timed, and nor is loading or measuring a seat's lean.
@@ -39,8 +38,7 @@ async def measure(
         notify(f"Timing {name}")
         result["runs"][name] = await _run(jury, rows)
     result |= _compared(result["runs"], ours, models)
-    with replacing(output) as saved:
-        saved.write(json.dumps(result).encode())
+    pages.write(result, output)
     return result
 
 

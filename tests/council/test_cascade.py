@@ -236,10 +236,22 @@ def test_a_budget_is_never_passed_however_often_the_job_is_run(outside):
     assert 0 < first.decided < 20 and 0.015 < first.cost <= 0.02
     assert {row["id"] for row in read("votes.jsonl") if "sent_to" in row} == seen(outside)
     assert len(seen(outside)) <= first.decided + 1
-    with pytest.raises(SetupError, match="is spent"):
-        mixed(seats, budget=0.02).vote_file("rows.jsonl", "votes.jsonl")
+    again = mixed(seats, budget=0.02).vote_file("rows.jsonl", "votes.jsonl")
+    assert (again.reads, again.cost) == (0, first.cost)
     last = mixed(seats, budget=1).vote_file("rows.jsonl", "votes.jsonl")
     assert (last.decided, last.reads + last.resumed, last.resumed) == (20, 40, first.reads)
+    assert mixed(seats).vote_file("rows.jsonl", "votes.jsonl").reads == 0
+
+
+def test_a_broken_inside_seat_sends_no_row_outside(inside, outside, server):
+    seats = [inside[0], outside.seat]
+    mixed(seats).vote_file(write("rows.jsonl", range(1, 31)), "votes.jsonl")
+    calibration = calibrate("votes.jsonl", config=ALLOWED)
+    outside.requests.clear()
+    server.reply = lambda body: (401, {})
+    for given in (None, calibration):
+        assert [one.status for one in mixed(seats, calibration=given).vote(["item 1", "item 5"])] == ["failed"] * 2
+    assert not outside.requests
 
 
 def test_a_jury_needs_a_seat_that_is_not_for_escalation():

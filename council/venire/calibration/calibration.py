@@ -90,7 +90,8 @@ class Calibration(Part):
                 order = [seat for wave in cascade.waves for seat in wave]
                 if sorted(cascade.options) != binding.options or set(order) - set(later):
                     raise ValueError("a cascade has other options or seats than the binding")
-                if order != sorted(order, key=later.__getitem__):
+                marks = [step.escalation for step in cascade.steps for _ in step.seats]
+                if not marks == sorted(marks) == [later[seat] for seat in order] or any(marks[:1]):
                     raise ValueError("a cascade asks a seat that is for escalation only before the others")
             if sorted(lesson.question for lesson in self.lessons) != sorted(binding.prompts):
                 raise ValueError("its questions are not those of the binding")

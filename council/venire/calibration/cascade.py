@@ -29,6 +29,7 @@ class Part(BaseModel):
 
 class Step(Part):
     seats: list[str]  # asked at this step
+    escalation: bool = False  # they are for escalation only
     weights: dict[str, Weight]  # of every seat asked so far
     bias: list[Weight]
     thresholds: list[Share]  # for each option: a row that favours it by more than this stops here
@@ -100,6 +101,8 @@ class Cascade(Part):
         shares, covered = step.shares(evidence), self.covers(verdicts, list(step.weights))
         stops = covered & stopping(shares, voted.sum(-1) > 0, np.array(step.thresholds))
         going = covered & ~stops & (not last)
+        if not last and self.steps[wave + 1].escalation and not step.escalation:
+            going &= np.array([not verdict.awaits(step.weights) for verdict in verdicts], bool)
         for at in np.flatnonzero(~going).tolist():
             self._conclude(verdicts[at], shares[at] if voted[at].any() else None, stops[at], covered[at])
         return np.flatnonzero(going).tolist()
@@ -123,10 +126,12 @@ class Cascade(Part):
             verdict.decide(float(option) if self.scored else option)
         elif not covered:
             verdict.leave("the certificate does not cover this absence")
-        elif self.certificate and not _tied(shares):
+        elif _tied(shares):
+            verdict.leave("tie")
+        elif self.certificate:
             verdict.leave(f"not sure enough for a risk of {percent(self.certificate.risk)}")
         else:
-            verdict.leave("tie")
+            verdict.leave("unsure, and not escalated while a vote is missing")
 
 
 def certificates(rules: Iterable[object], mendable: bool) -> list[str]:

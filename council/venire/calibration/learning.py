@@ -95,7 +95,7 @@ class Study:
                 wave, waiting = waiting[: (size := max(len(asked) // 2, 1))], waiting[size:]
                 asked += wave
                 step, shares = fit.step({at: seats[at].name for at in asked}, [seats[at].name for at in wave], strength)
-                self._steps.append(step)
+                self._steps.append(step.model_copy(update={"escalation": escalation}))
                 self._shares.append(np.where(reaching[:, None], shares, self._shares[-1] if escalation else 0))
 
     def _tier(self, at: int) -> tuple[bool, bool]:
@@ -112,7 +112,7 @@ class Study:
             voted[:, order[: len(step.weights)]].any(-1) & cascade.covers(self._rows, list(step.weights))
             for step in self._steps
         ]
-        later = [self._seats[order[len(step.weights) - 1]].escalation_only for step in self._steps]
+        later = [step.escalation for step in self._steps]
         caps = np.where(np.diff([*later, later[-1]]), self._cap, 1.0)
         return Trial(np.array(self._shares), np.array(heard), self._fitted, caps, len(order))
 

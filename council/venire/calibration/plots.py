@@ -1,14 +1,12 @@
 """The report's plots, as data URLs. Seats are shown by number, so no text of a user's reaches a drawing."""
 
-import io
-from base64 import b64encode
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from venire.calibration.calibration import Findings
 from venire.calibration.cascade import Certificate
+from venire.reports.drawing import data_url
 
 BLUE, GREY, RED = "#28558f", "#b4b8bf", "#b03a28"
 
@@ -61,5 +59,4 @@ def _drawn(axes: Axes) -> str:
     if axes.get_legend_handles_labels()[0]:
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
     assert isinstance(axes.figure, Figure)
-    axes.figure.savefig(image := io.BytesIO(), format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"
+    return data_url(axes.figure)

@@ -17,7 +17,7 @@ from venire.errors import SetupError
 from venire.jury import manifest
 from venire.jury.ballots import Ballots
 from venire.jury.output import write_votes
-from venire.jury.poll import is_remote
+from venire.jury.poll import is_paid, is_remote
 from venire.jury.sitting import Sitting
 from venire.jury.spool import Spool
 from venire.jury.tally import Summary, Tally, cost_of
@@ -70,7 +70,8 @@ class Job:
                 write_votes(self._output, spool.ordered_results(), made, self._extra_columns())
                 if not summary.mendable:
                     # The job is over, and by the next one another model may stand behind such a seat's name.
-                    ballots.drop([juror.name for juror in jurors if juror.facts.revision is None])
+                    # Votes that were paid for are bought again only with `fresh`.
+                    ballots.drop([j.name for j in jurors if j.facts.revision is None and not is_paid(j)])
         counts = sum((voter.counts for voter in sitting.voters), Counter[str]())
         return replace(
             summary, reads=counts["reads"], lean_reads=counts["lean_reads"], writes=counts["writes"],

@@ -11,7 +11,10 @@ from venire.jury.verdict import DIGITS, WITHHELD, Verdict
 
 
 class Majority:
-    """An escalation-only seat is asked only where all before it reach no verdict, and its vote makes a quorum."""
+    """An escalation-only seat is asked only where all before it reach no verdict, and its vote makes a quorum.
+
+    A row that an ordinary seat missed through an outage is not escalated, or one broken seat would send all rows out.
+    """
 
     def __init__(self, form: Form, weights: Mapping[str, float], escalation: Sequence[str] = ()) -> None:
         self._form, self._weights, self._escalation = form, weights, escalation
@@ -38,7 +41,9 @@ class Majority:
             pool.add(np.array(rows, np.intp), self._shares(verdicts, rows, seat), self._weights[seat])
             pool.quorum[rows] = 1
             self._conclude(pool, verdicts, rows)
-        return [at for at, verdict in enumerate(verdicts) if verdict.status != "decided"]
+        return [
+            at for at, v in enumerate(verdicts) if v.status != "decided" and not (over[at] and v.awaits(self._ordinary))
+        ]
 
     def _shares(self, verdicts: Sequence[Verdict], rows: list[int], seat: str) -> np.ndarray:
         return shares_of([verdicts[at] for at in rows], seat, self._form.options)[1]

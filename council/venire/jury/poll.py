@@ -24,6 +24,11 @@ def is_remote(juror: Juror) -> bool:
     return juror.config.provider not in egress.IN_PROCESS
 
 
+def is_paid(juror: Juror) -> bool:
+    """Such a seat is asked case by case, so that each vote is stored at once and each case's sending is known."""
+    return juror.tariff.price(1, 1) > 0 or (juror.outside and juror.config.provider != "fleet")
+
+
 class Poll:
     def __init__(self, voters: Sequence[Voter], form: Form, account: Account) -> None:
         self.voters = {voter.juror.name: voter for voter in voters}
@@ -35,7 +40,7 @@ class Poll:
         self._rows, self._votes, self._seconds = Counter[str](), Counter[str](), dict.fromkeys(self.voters, 0.0)
 
     def resume(self, ballots: Ballots) -> None:
-        """What earlier runs sent and spent counts on, so that no number of restarts can pass the budget."""
+        """What earlier runs sent and spent counts on, but for the bills of calls that a kill cut off."""
         self._ballots, before = ballots, self._account.cost
         self._account.add(ballots.account())
         self._account.purse.spent += self._account.cost - before
@@ -48,7 +53,7 @@ class Poll:
             juror, cases = self.voters[seat].juror, [case for case, verdict in rows if seat not in verdict.votes]
             self.voters[seat].counts["resumed"] += sum(case.number in votes[seat] for case in cases)
             new = [c for c in cases if c.number not in votes[seat] and not (c.local_only and juror.outside)]
-            calls += [(seat, [case]) for case in new] if self._is_metered(juror) else [(seat, new)] if new else []
+            calls += [(seat, [case]) for case in new] if is_paid(juror) else [(seat, new)] if new else []
         calls.sort(key=lambda call: call[1][0].number)  # money then runs out between rows, and not between seats
         for (seat, _), outcomes in zip(calls, await together(self._call(*call) for call in calls), strict=True):
             votes[seat] |= outcomes
@@ -77,10 +82,6 @@ class Poll:
             seat: {"seconds": self._seconds[seat] / votes, "usd": spent.get(seat) and spent[seat] / votes}
             for seat, votes in (+self._votes).items()
         }
-
-    def _is_metered(self, juror: Juror) -> bool:
-        """Such a seat is asked case by case, as only then is it known which cases the money stretched to."""
-        return self._account.purse.max_usd is not None and juror.tariff.price(1, 1) > 0
 
     def _stored(self, seat: str, rows: Rows) -> dict[int, Vote | Absence]:
         return dict(self._ballots.load(seat, rows[0][0].number, rows[-1][0].number)) if self._ballots else {}

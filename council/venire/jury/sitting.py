@@ -83,10 +83,10 @@ class Sitting:
             yield Waves(poll, rules, charge.form, self.prompt, ordinary if charge.all_seats else ())
 
     def check_budget(self, waves: Waves) -> None:
-        """Refuses a budget with which not even the cheapest row could have a verdict."""
+        """Refuses a budget with which not even the cheapest row could have a verdict. A resumed job has passed."""
         charge, purse = self.charge, self.account.purse
         items = (item for item in self.items() if not item.problem)
-        if purse.max_usd is None or not (item := min(items, key=_dearness, default=None)):
+        if purse.max_usd is None or purse.spent or not (item := min(items, key=_dearness, default=None)):
             return
         case = Case(0, self.prompt.bodies(item.evidence), charge.questions[0], item.evidence)
         voters = [voter for voter in self.voters if not (item.local_only and voter.juror.outside)]

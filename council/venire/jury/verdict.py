@@ -1,10 +1,11 @@
 """The result for one item under one question."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from venire.jury.questions import Answer
+from venire_serving.contract import PASSING
 
 Status = Literal["decided", "abstained", "failed"]
 
@@ -44,6 +45,10 @@ class Verdict:
         for seat, vote in self.votes.items():
             if vote is None:
                 yield seat, self.absences[seat]["kind"] if seat in self.absences else "unknown"
+
+    def awaits(self, seats: Container[str]) -> bool:
+        """Whether one of these seats was absent for a cause that may pass, such as an outage."""
+        return any(seat in seats and kind in PASSING for seat, kind in self.absent())
 
     def decide(self, answer: Answer) -> None:
         self.status, self.verdict, self.reason = "decided", answer, None
