@@ -78,6 +78,7 @@ class Said(NamedTuple):
     ending: str = "stop"  # stop, length, refused, or the provider's own word
     tokens: tuple[int, int] = (100, 10)
     top: dict | None = None  # the likeliest first tokens
+    cost: float | None = None  # as OpenRouter reports it
 
 
 def parts_of(schema):
@@ -233,5 +234,8 @@ class Host(server.Server):
         return {
             "id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": self.model, **routed,
             "choices": [{**choice, "logprobs": logprobs}],
-            "usage": {"prompt_tokens": tokens_in, "completion_tokens": tokens_out, "total_tokens": sum(said.tokens)},
+            "usage": {
+                "prompt_tokens": tokens_in, "completion_tokens": tokens_out, "total_tokens": sum(said.tokens),
+                **({"cost": said.cost} if said.cost else {}),
+            },
         }  # fmt: skip

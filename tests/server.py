@@ -11,8 +11,8 @@ def probabilities(tokens):
     return 200, {"choices": [{"message": {"content": ""}, "logprobs": {"content": [{"top_logprobs": listed}]}}]}
 
 
-def text(content):
-    return 200, {"choices": [{"message": {"content": content}, "logprobs": None}]}
+def text(content, ending="stop"):
+    return 200, {"choices": [{"message": {"content": content}, "logprobs": None, "finish_reason": ending}]}
 
 
 def prompt_of(body):

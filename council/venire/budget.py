@@ -75,14 +75,19 @@ class Tariff:
     per_m_output: float
     facts: SeatFacts
 
+    @property
+    def charges(self) -> bool:
+        return any((self.per_m_input, self.per_m_output, self.facts.fee))
+
     def price(self, tokens_in: int, tokens_out: int) -> float:
         return (tokens_in * self.per_m_input + tokens_out * self.per_m_output) / 1e6
 
     def worst(self, request: Read | Write) -> float:
         prompt, reply = most_tokens(request) + self.facts.overhead_tokens, room(request)
         if isinstance(request, Read):
-            return self.price(prompt * self.facts.read_requests, reply + self.facts.read_requests)
-        return self.price(prompt, reply + (request.sampling.thinking_tokens if self.facts.batched else 0))
+            return self.facts.fee + self.price(prompt * self.facts.read_requests, reply + self.facts.read_requests)
+        thinking = request.sampling.thinking_tokens if self.facts.batched else 0
+        return self.facts.fee + self.price(prompt, reply + thinking)
 
     def least(self, request: Request) -> float:
         """The worst case once the reply's room is down to the floor."""

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self, get_args
 
@@ -24,7 +25,7 @@ from venire.prompts import trials
 from venire.prompts.votes import VotePrompt
 from venire.seats import Enforced
 from venire_serving import schema
-from venire_serving.contract import Absence, Reading
+from venire_serving.contract import Absence, Read, Reading
 
 FAULTS: dict[type[SetupError], dict[str, bool]] = {
     MissingKeyError: {"key": False},
@@ -33,6 +34,7 @@ FAULTS: dict[type[SetupError], dict[str, bool]] = {
     LocalModelError: {"model": False},
     UnavailableError: {"reachable": False},
 }
+UNBEGUN = re.compile(r"[\s{]*|\s*<think>.*", re.DOTALL)  # such a reply, cut off, tells nothing of a grammar
 LEAST_ROOM = 128  # tokens, for the reply under a schema
 
 
@@ -70,13 +72,35 @@ class _Anything(Paper):
 async def check(seats: Sequence[SeatConfig], rules: Egress, account: Account, free: bool) -> AsyncIterator[Findings]:
     """One seat at a time, so that one local model is in memory. With `free`, no model is asked anything."""
     clear(seats, rules)
-    for config in {(seat.id, seat.url): seat for seat in seats}.values():
+    seats = list({seat.model_dump_json(exclude={"name", "lens", "lab", "weight"}): seat for seat in seats}.values())
+    if account.purse.max_usd is not None and not free:
+        account.purse.require(sum([await _least(seat, rules) for seat in seats]), "try every seat")
+    for config in seats:
         found = Findings(config.id, egress.endpoint(config), egress.is_outside(config, rules))
         try:
             await _examine(seat_all([config], rules)[0], found, account, free)
         except SetupError as error:
             vars(found).update(FAULTS.get(type(error), {}), problem=str(error))
         yield found
+
+
+async def _least(config: SeatConfig, rules: Egress) -> float:
+    """What a seat's trials may cost. One that cannot be opened is sent nothing, and its fault is named later."""
+    if config.prices or config.provider != "local":
+        with suppress(SetupError):
+            async with seat_all([config], rules)[0] as juror:
+                written = juror.least_to_fill(_Anything, trials.AGAINST_SCHEMA, _room(juror))
+                return written + juror.least_to_read(_reads())
+    return 0
+
+
+def _reads() -> list[Read]:
+    prompt = VotePrompt(Form.of(None, None, ["first", "second"], None), ["request"])
+    return [prompt.read(body, trials.QUESTION, None) for pair in trials.PAIRS for body in prompt.bodies(pair)]
+
+
+def _room(juror: Juror) -> Policy:
+    return Policy(max_tokens=max(juror.facts.read_tokens or 0, LEAST_ROOM))
 
 
 async def _examine(juror: Juror, found: Findings, account: Account, free: bool) -> None:
@@ -96,9 +120,7 @@ async def _examine(juror: Juror, found: Findings, account: Account, free: bool) 
 
 
 async def _try_reads(juror: Juror, found: Findings, account: Account) -> Absence | None:
-    prompt = VotePrompt(Form.of(None, None, ["first", "second"], None), ["request"])
-    reads = [prompt.read(body, trials.QUESTION, None) for pair in trials.PAIRS for body in prompt.bodies(pair)]
-    outcomes = await juror.read(reads, account=account)
+    outcomes = await juror.read(_reads(), account=account)
     orders = zip(outcomes[::2], outcomes[1::2], strict=True)
     pairs = [(one, other) for one, other in orders if isinstance(one, Reading) and isinstance(other, Reading)]
     if 2 * len(pairs) < len(trials.PAIRS):
@@ -112,12 +134,13 @@ async def _try_reads(juror: Juror, found: Findings, account: Account) -> Absence
 
 async def _try_grammar(juror: Juror, found: Findings, account: Account) -> Absence | None:
     """The prompt asks for what the schema forbids. A model that was merely told the schema may still obey it."""
-    attempts, room = list[Attempt](), Policy(max_tokens=max(juror.facts.read_tokens or 0, LEAST_ROOM))
+    attempts = list[Attempt]()
     if juror.config.constrain == "prompt" or juror.facts.grammar == "none":
         found.grammar = "none"
         return None
-    await juror.fill(_Anything, trials.AGAINST_SCHEMA, None, attempts.append, account=account, policy=room)
-    if not (writing := attempts[-1].writing):
+    await juror.fill(_Anything, trials.AGAINST_SCHEMA, None, attempts.append, account=account, policy=_room(juror))
+    writing = attempts[-1].writing
+    if not writing or (writing.ending == "length" and UNBEGUN.fullmatch(writing.text)):
         return attempts[-1].problem
     found.grammar = min(_held(writing.text), juror.facts.grammar, key=get_args(Enforced).index)
     return None

@@ -7,13 +7,15 @@ from typing import Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from venire.errors import SetupError, nearest
+from venire.errors import InputError, SetupError, nearest
+from venire.tables.text import TextFile
 from venire_serving.contract import Precision
 
 DEFAULT_COUNCIL = Path(__file__).with_name("default_council.yaml")
 MOST_BYTES = 1 << 20
+REACH = {"url", "api_key_env", "concurrency", "context_tokens", "usd_per_m_input", "usd_per_m_output"}
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -176,14 +178,19 @@ class CouncilConfig(Strict):
     budget: Budget = Budget()
     egress: Egress = Egress()
 
-    @model_validator(mode="before")
+    @field_validator("chairman", "jury", mode="before")
     @classmethod
-    def _chair_by_member(cls, data: Any) -> Any:
-        """A chairman that is given as a member's bare id has that member's url and prices, but not its name or lens."""
-        if not (isinstance(data, dict) and isinstance(data.get("members"), list | tuple)):
-            return data
-        same = [one for one in data["members"] if isinstance(one, dict) and one.get("id") == data.get("chairman")]
-        return {**data, "chairman": {**same[0], "name": None, "lens": None}} if same else data
+    def _reached_as_members_are(cls, given: Any, info: ValidationInfo) -> Any:
+        """Else a member's id, given again with no url, would take its gateway's key to the provider itself."""
+
+        def reached(seat: Any) -> Any:
+            data = {"id": seat} if isinstance(seat, str) else seat
+            if not isinstance(data, dict) or data.get("url"):
+                return seat
+            member = next((one for one in info.data.get("members", ()) if one.id == data.get("id")), None)
+            return {**member.model_dump(include=REACH, exclude_none=True), **data} if member else seat
+
+        return list(map(reached, given)) if isinstance(given, list | tuple) else reached(given)
 
     @classmethod
     def load(cls, path: Path | str | None = None) -> Self:
@@ -226,7 +233,9 @@ def load(model: type[Model], path: Path) -> Model:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise SetupError(f"{path} is larger than the 1 MB that a configuration may be.")
-        data = yaml.safe_load(path.read_bytes())
+        data = yaml.safe_load(TextFile(path).read())
+    except InputError as error:
+        raise SetupError(str(error)) from error
     except OSError as error:
         raise SetupError(f"{path} cannot be read: {error.strerror}.") from error
     except yaml.YAMLError as error:

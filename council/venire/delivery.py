@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Generic, TypeVar
 
 from venire.account import Account, Sent
@@ -18,6 +19,7 @@ from venire.seats import Failure
 from venire_serving.contract import Absence, Reading, Writing
 
 LONGER, LONGEST_WAIT = 1.5, 900  # after a timeout the deadline grows by this much, up to this many seconds
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 16  # seconds, for a server that keeps asking for less
 Result = TypeVar("Result", Reading, Writing)
 
 
@@ -43,10 +45,11 @@ class Delivery(Generic[Request, Result]):
 
     async def _with_retries(self, requests: Sequence[Request]) -> list[Result | Absence]:
         timeout, pauses = self.timeout_s, iter(self.pauses)
+        least = (min(FIRST_BACKOFF * 2**tries, LONGEST_BACKOFF) for tries in count())
         outcomes = await self._paid(requests, timeout)
         deadline = time.monotonic() + (timeout or LONGEST_WAIT)
         while again := {at: o for at, o in enumerate(outcomes) if isinstance(o, Absence) and _may_pass(o, timeout)}:
-            if (pause := self._pause(again.values(), pauses, deadline)) is None:
+            if (pause := self._pause(again.values(), pauses, next(least), deadline)) is None:
                 break
             if timeout and any(absence.kind == "timeout" for absence in again.values()):
                 timeout = min(timeout * LONGER, LONGEST_WAIT)
@@ -55,19 +58,21 @@ class Delivery(Generic[Request, Result]):
                 outcomes[at] = outcome
         return outcomes
 
-    def _pause(self, absences: Iterable[Absence], usual: Iterator[float], deadline: float) -> float | None:
+    def _pause(
+        self, absences: Iterable[Absence], usual: Iterator[float], least: float, deadline: float
+    ) -> float | None:
         """What the server asked for, or else the next of the usual pauses. None if there is to be no other try."""
         asked = [one.retry_after for one in absences if isinstance(one, Failure) and one.retry_after is not None]
         if not asked:
             return next((seconds * random.uniform(0.5, 1.5) for seconds in usual), None)
-        if time.monotonic() + max(asked) > deadline:
+        if time.monotonic() + (pause := max(*asked, least * random.uniform(0.5, 1))) > deadline:
             return None
         self.lanes.close_for(max(asked))
-        return max(asked) + random.uniform(0.1, 0.4)
+        return pause + random.uniform(0, 0.3)
 
     async def _paid(self, requests: Sequence[Request], timeout: float | None) -> list[Result | Absence]:
         purse = self.account.purse
-        if purse.max_usd is None or not self.tariff.price(1, 1):
+        if purse.max_usd is None or not self.tariff.charges:
             async with self._lane():
                 return await self._send(requests, timeout)
         worst, outcomes = list(map(self.tariff.worst, requests)), list[Result | Absence]()
@@ -82,8 +87,8 @@ class Delivery(Generic[Request, Result]):
 
     def _covered(self, requests: Sequence[Request], worst: list[float], usd: float) -> Sequence[Request]:
         """The first requests that `usd` covers whole, or failing that, the first with less room."""
-        if count := bisect_right(range(1, len(worst) + 1), usd, key=lambda count: math.fsum(worst[:count])):
-            return requests[:count]
+        if whole := bisect_right(range(1, len(worst) + 1), usd, key=lambda some: math.fsum(worst[:some])):
+            return requests[:whole]
         return [] if (squeezed := self.tariff.within(requests[0], usd)) is None else [squeezed]
 
     def _no_money(self, request: Request) -> Absence:
@@ -106,12 +111,16 @@ class Delivery(Generic[Request, Result]):
     def _bill(self, requests: Sequence[Request], outcomes: Sequence[object]) -> None:
         used = list(map(_used, outcomes))
         tokens_in, tokens_out = (sum([pair[side] for pair in used if pair]) for side in (0, 1))
-        unknown = [one for one, pair in zip(requests, used, strict=True) if not pair] if self.tariff.price(1, 1) else []
-        cost = self.tariff.price(tokens_in, tokens_out) + sum(map(self.tariff.worst, unknown))
-        sent = replace(self.blank, calls=len(used), tokens_in=tokens_in, tokens_out=tokens_out, estimated=len(unknown))
+        cost = math.fsum(map(self._cost, requests, outcomes, used)) if self.tariff.charges else 0
+        unknown = used.count(None) if self.tariff.charges else 0
+        sent = replace(self.blank, calls=len(used), tokens_in=tokens_in, tokens_out=tokens_out, estimated=unknown)
         self.account.enter(sent if sent.cost is None else replace(sent, cost=cost))
         self.account.purse.spent += cost
         self.calls, self.cost, self.last = self.calls + len(used), self.cost + cost, requests[-1]
+
+    def _cost(self, request: Request, outcome: object, used: tuple[int, int] | None) -> float:
+        charged = outcome.charged if isinstance(outcome, Reading | Writing | Failure) else 0
+        return max(self.tariff.price(*used) if used else self.tariff.worst(request), charged)
 
 
 def _may_pass(absence: Absence, timeout: float | None) -> bool:

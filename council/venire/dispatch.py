@@ -13,7 +13,7 @@ from venire.delivery import Delivery, Result
 from venire.errors import BudgetError, SetupError, UnavailableError
 from venire.papers.parsing import Paper
 from venire.prompts import repairs
-from venire.seats import SeatFacts, find_provider, make_seat
+from venire.seats import Failure, SeatFacts, find_provider, make_seat
 from venire_serving.contract import (
     Absence,
     AbsenceKind,
@@ -186,8 +186,7 @@ class Juror:
         return Delivery(call, self.tariff, self._lanes, account, blank, timeout, RETRY_SECONDS)
 
     def give_up_if_gone(self, outcomes: Sequence[object]) -> None:
-        gone = ("outage", "timeout", "error") if self.outside else ("outage", "timeout")  # as when credit runs out
-        silences = [o for o in outcomes if isinstance(o, Absence) and o.kind in gone]
+        silences = [outcome for outcome in outcomes if isinstance(outcome, Absence) and _is_silence(outcome)]
         self._silent_calls = self._silent_calls + 1 if len(silences) == len(outcomes) > 0 else 0
         if self._silent_calls >= MOST_SILENT_CALLS:
             raise UnavailableError(
@@ -197,6 +196,10 @@ class Juror:
 
 def _is(outcome: object, kind: AbsenceKind) -> bool:
     return isinstance(outcome, Absence) and outcome.kind == kind
+
+
+def _is_silence(absence: Absence) -> bool:
+    return absence.kind in ("outage", "timeout") or (isinstance(absence, Failure) and absence.lasting)
 
 
 def _ran_out_of_room(write: Write, writing: Writing | None) -> bool:

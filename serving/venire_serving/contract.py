@@ -56,6 +56,7 @@ class Reading(NamedTuple):
     tokens_in: int = 0
     tokens_out: int = 0
     seconds: float = 0  # an engine's time, shared out as for a `Writing`
+    charged: float = 0
 
     @classmethod
     def of(cls, masses: Sequence[float]) -> "Reading | Absence":
@@ -102,6 +103,7 @@ class Writing(NamedTuple):
     capped: tuple[str, ...] | None = None  # the strings of the reply that ran into their cap, if the seat can tell
     thinking: str = ""
     logprobs: Sequence[Logprob] = ()
+    charged: float = 0  # US dollars, where a provider says what it took
 
 
 class Absence(NamedTuple):

@@ -10,7 +10,7 @@ import pytest
 
 from tests.council.sittings import HELLO, Note, Sat, read_of
 from tests.hosts import Said, usual
-from tests.server import probabilities
+from tests.server import probabilities, text
 from venire import CouncilConfig, SetupError
 from venire.budget import FLOOR, Purse, dollars
 from venire.config import Policy
@@ -165,3 +165,28 @@ def test_a_file_may_set_stages_and_a_budget(tmp_path):
     council = CouncilConfig.load(path)
     assert (council.budget.max_usd, council.stages[1].policy) == (2, Policy(timeout_s=600, max_tokens=4096))
     assert council.chairman.prices == (1.25, 10)
+
+
+def test_a_paid_write_never_goes_without_a_limit(server):
+    server.reply = lambda body: (400, {"error": "maximum context length"}) if body["max_tokens"] > 1500 else text(FINE)
+    assert Sat({"id": server.seat, **PRICES}).fill() == Note(confidence=1)
+    assert [body["max_tokens"] for body in server.requests] == [4096, 2048, 1024]
+
+
+def test_a_refusal_with_no_count_is_not_free(host):
+    host.reply = lambda call: Said("", "refused", (0, 0))
+    (sat := Sat(host.member(max_tokens=500, **PRICES))).fill()
+    assert (sat.account.cost, sat.account.record()[0]["estimated"]) == (0.5, 1)
+
+
+def test_a_fee_is_reserved_and_billed_as_the_provider_says(hosting):
+    host = hosting("openrouter")
+    host.listed = {"pricing": {"prompt": "0", "completion": "0", "web_search": "0.005"}}
+    host.reply = lambda call: usual(call)._replace(cost=0.005)
+    (sat := Sat(host.member(), budget=0.012)).read(*["good"] * 5)
+    assert (len(host.calls), sat.account.cost) == (2, 0.01)
+
+
+def test_a_server_that_keeps_asking_for_no_pause_gets_longer_ones(server):
+    server.reply = lambda body: (429, {}, {"Retry-After": "0"})
+    assert Sat({"id": server.seat, "timeout_s": 1}).read("good")[0].kind == "outage" and len(server.requests) <= 4

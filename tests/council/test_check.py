@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from tests.hosts import Said, usual
 from tests.server import probabilities, prompt_of, text
-from venire import EgressError
+from venire import BudgetError, EgressError
 from venire.prompts.trials import TAG
 from venire_cli.main import app
 
@@ -88,3 +88,20 @@ def test_egress_stops_the_command(check, hosting, server):
     with pytest.raises(EgressError):
         check([server.seat, hosting("openai").member()], egress={})
     assert server.requests == []
+
+
+def test_two_seats_of_one_model_are_both_tried_if_their_keys_differ(check, server):
+    seats = [{"id": server.seat, "api_key_env": "UNSET"}, server.seat, {"id": server.seat, "lens": "Be brief."}]
+    assert found(check(seats, "--free", "--json"), "key") == [[False], [True]]
+
+
+def test_a_reply_that_never_began_tells_nothing_of_a_grammar(check, server):
+    server.reply = lambda body: text("", "length") if "response_format" in body else probabilities({" A": 1})
+    ((grammar, problem),) = found(check([server.seat], "--json"), "grammar", "problem")
+    assert grammar is None and "truncated" in problem
+
+
+def test_a_budget_that_cannot_cover_the_trials_is_refused(check, hosting):
+    with pytest.raises(BudgetError):
+        check([(host := hosting("openrouter")).member()], "--budget", "0.01")
+    assert host.calls == []

@@ -54,7 +54,8 @@ def claude(sealed, tmp_path, monkeypatch):
 
 
 def test_it_runs_with_no_tools_settings_files_or_keys(claude, monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "metered")
+    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "OTEL_LOG_USER_PROMPTS"):
+        monkeypatch.setenv(name, "the user's")
     claude.replies({"result": "Yes."})
     (vote,) = Sat(SEAT).read("/clear --tools Bash $(id) @notes.txt")
     assert (vote.probabilities, vote.hard, vote.tokens_in, vote.tokens_out) == ([1, 0], True, 123, 7)
@@ -63,7 +64,7 @@ def test_it_runs_with_no_tools_settings_files_or_keys(claude, monkeypatch):
     assert after["--tools"] == after["--setting-sources"] == "" and "Bash" not in repr(argv)
     assert {"--strict-mcp-config", "--no-session-persistence", "--model=haiku"} <= set(argv)
     assert "$(id) @notes.txt" in call["prompt"] and not call["prompt"].startswith("/") and call["files"] == []
-    assert call["env"]["CLAUDE_CODE_DISABLE_ATTACHMENTS"] == "1" and "metered" not in repr(call["env"])
+    assert call["env"]["CLAUDE_CODE_DISABLE_ATTACHMENTS"] == "1" and "the user's" not in repr(call["env"])
 
 
 def test_a_paper_is_asked_for_in_the_prompt_and_repaired(claude):

@@ -86,7 +86,13 @@ def test_a_server_with_no_probabilities_casts_hard_votes(server):
     ("reply", "kind", "words"),
     [
         (text("Not really, yes"), "invalid", "Not really, yes"),
-        ((200, {"error": "inside a 200"}), "invalid", "not in the form"),
+        ((200, {"choices": []}), "invalid", "not in the form"),
+        ((200, {"error": {"code": 502, "message": "inside a 200"}}), "outage", "inside a 200"),
+        (text("yes", "error"), "outage", "broke"),
+        (text("no", "abort"), "outage", "broke"),
+        (text("no", "length"), "truncated", "48 tokens"),
+        ((500, {"error": "upstream took too long to respond"}), "outage", "500"),
+        ((400, {"error": "Invalid prompt: flagged"}), "refused", "flagged"),
         ((200, {"choices": [{"message": {"refusal": "I decline"}}]}), "refused", "I decline"),
         ((400, {"error": "maximum context length is 4096, got 5000"}), "too_long", "5000"),
         ((503, {}), "outage", "503"),
@@ -146,3 +152,17 @@ def test_proxy_variables_carry_nothing_away(server, monkeypatch):
             monkeypatch.setenv(name, proxy.url.removesuffix("/v1"))
         assert one(server.seat).verdict == "yes"
         assert proxy.requests == []
+
+
+def test_a_vote_on_a_whole_line_stands_though_the_rest_is_cut(server):
+    server.reply = lambda body: text(" no\nBecause", "length")
+    assert one(server.seat).verdict == "no"
+
+
+def test_a_revoked_key_stops_a_job_and_a_rows_own_fault_does_not(server):
+    rows, jury = ["x" * 40_000 + str(number) for number in range(12)], Jury("Well?", seats=[server.seat])
+    server.reply = lambda body: (400, {})
+    assert {verdict.status for verdict in jury.vote(rows)} == {"failed"}
+    server.reply = lambda body: (401, {})
+    with pytest.raises(SetupError, match="key was refused"):
+        jury.vote(rows)

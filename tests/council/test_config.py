@@ -74,3 +74,17 @@ def test_members_vote_and_keep_their_settings_when_named(tmp_path):
 
 def test_the_default_jury_has_three_labs():
     assert len({seat.lab for seat in CouncilConfig.load().jury}) == 3
+
+
+@pytest.mark.parametrize("member", ["openai:m@https://gw.example/v1", {"id": "openai:m@https://gw.example/v1"}])
+@pytest.mark.parametrize("again", ["openai:m", {"id": "openai:m", "lens": "Be brief."}])
+def test_a_members_id_given_again_goes_through_the_same_gateway(member, again):
+    council = CouncilConfig(members=[member], chairman=again, jury=[again])
+    assert {one.url for one in council.everyone} == {"https://gw.example/v1"}
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_a_file_as_windows_saves_it(tmp_path, encoding):
+    lens = "Répondez comme le gérant d’un café très fréquenté, à côté de l’école."
+    (path := tmp_path / "council.yaml").write_text(f"members:\r\n  - id: fake:a\r\n    lens: {lens}\r\n", encoding)
+    assert CouncilConfig.load(path).members[0].lens == lens

@@ -9,7 +9,7 @@ from typing import Literal, Protocol, Self
 
 from venire.config import SeatConfig
 from venire.errors import SetupError, nearest
-from venire_serving.contract import ALONE, Absence, AbsenceKind, Outcome, Read, Write, Written
+from venire_serving.contract import ALONE, Absence, AbsenceKind, Outcome, Read, Write, Writing, Written
 
 GROUP = "venire.providers"
 BUILT_IN = {
@@ -46,6 +46,7 @@ class SeatFacts:
     replicas: int = 1  # how many batches it can work on at once
     context: int | None = None  # tokens
     prices: tuple[float, float] | None = None  # US dollars for a million tokens in and out, if the provider lists them
+    fee: float = 0  # the most that a call may cost beside its tokens
     batched: bool = True  # if not, it is given one request a call, and its thinking counts toward `max_tokens`
     remote: bool = False  # a batched seat in another process; work in this one may queue for long, but it ends
     read_requests: int = 1  # the most times that one read sends its prompt
@@ -60,13 +61,22 @@ class Failure(Absence):
 
     used: tuple[int, int] | None = None
     retry_after: float | None = None
+    charged: float = 0
+    lasting: bool = False  # it is the seat's and not the request's, as when a key is revoked or credit runs out
 
     def __new__(
-        cls, kind: AbsenceKind, detail: str, used: tuple[int, int] | None = (0, 0), retry_after: float | None = None
-    ) -> Self:
+        cls, kind: AbsenceKind, detail: str, used: tuple[int, int] | None = (0, 0), retry_after: float | None = None,
+        charged: float = 0, lasting: bool = False,
+    ) -> Self:  # fmt: skip
         failure = super().__new__(cls, kind, detail)
-        failure.used, failure.retry_after = used, retry_after
+        failure.used, failure.retry_after, failure.charged, failure.lasting = used, retry_after, charged, lasting
         return failure
+
+    @classmethod
+    def after(cls, writing: Writing, kind: AbsenceKind, detail: str) -> Self:
+        """A reply came, and is paid for, but is of no use."""
+        used = (writing.tokens_in, writing.tokens_out) if writing.tokens_in > 0 else None
+        return cls(kind, detail[:400], used, charged=writing.charged)
 
 
 class Seat(Protocol):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import signal
 import tempfile
@@ -27,6 +28,11 @@ BARE = (
 # With attachments on, "@/etc/passwd" in a row would bring that file into the prompt.
 OFF = ("ATTACHMENTS", "CLAUDE_MDS", "AUTO_MEMORY", "NONESSENTIAL_TRAFFIC", "REFUSAL_FALLBACK", "NONSTREAMING_FALLBACK")
 ONCE = {"CLAUDE_CODE_MAX_RETRIES": "0", "DISABLE_COMPACT": "1"}  # dispatch retries, and evidence is never summarised
+# Other variables can send prompts to another host or to a log collector, or put a key in place of the login.
+PASSED_ON = re.compile(
+    r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|(?i:(HTTPS?|ALL|NO)_PROXY)|SSL_CERT_(FILE|DIR)"
+    r"|NODE_EXTRA_CA_CERTS|CLAUDE_CONFIG_DIR|CLAUDE_CODE_OAUTH_TOKEN"
+)
 TOKENS_IN = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -62,12 +68,11 @@ class ClaudeSeat(SingleSeat):
         status, output, errors = await self._run(arguments, transcripts.as_one_turn(messages), limit)
         if status and not output.startswith("{"):
             detail = f"{COMMAND} ended with status {status}: {(errors or output)[-300:]}"
-            raise AbsentError(Failure("error", detail, used=None))
+            raise AbsentError(Failure("error", detail, used=None, lasting=True))
         return _writing(json.loads(output))._replace(seconds=time.perf_counter() - started)
 
     async def _run(self, arguments: list[str], prompt: str, settings: dict[str, str]) -> tuple[int | None, str, str]:
-        """In an empty folder, and with no API key, which the command would use in place of the login."""
-        kept = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
+        kept = {name: value for name, value in os.environ.items() if PASSED_ON.fullmatch(name)}
         off = {f"CLAUDE_CODE_DISABLE_{name}": "1" for name in OFF}
         environment, pipe = {**kept, **off, **ONCE, **settings}, asyncio.subprocess.PIPE
         with tempfile.TemporaryDirectory(prefix="venire-") as empty:
@@ -88,12 +93,13 @@ class ClaudeSeat(SingleSeat):
 def _writing(result: dict[str, Any]) -> Writing:
     usage, text, ending = result.get("usage") or {}, str(result.get("result") or ""), result.get("stop_reason")
     used = sum(usage.get(name) or 0 for name in TOKENS_IN), usage.get("output_tokens") or 0
+    writing = Writing(text, "length" if ending == "max_tokens" else "stop", *used)
     if ending == "refusal":
-        raise AbsentError(Failure("refused", text[:300] or "refusal", used))
+        raise AbsentError(Failure.after(writing, "refused", text or "refusal"))
     if ending == "max_tokens":
-        return Writing(text, "length", *used)
+        return writing
     if status := result.get("api_error_status"):
         raise AbsentError(rejected(status, text, {}))
     if result["is_error"] or result["subtype"] != "success":
-        raise AbsentError(Failure("error", f"{result['subtype']}: {text or result.get('errors')}"[:300], used))
-    return Writing(text, "stop", *used)
+        raise AbsentError(Failure.after(writing, "error", f"{result['subtype']}: {text or result.get('errors')}"))
+    return writing

@@ -4,16 +4,17 @@ import math
 import time
 from typing import Any
 
+from venire.budget import FLOOR
 from venire.config import SeatConfig
 from venire.seats import Failure, SeatFacts
 from venire.seats.connection import AbsentError, Connection
 from venire.seats.logprobs import TOP, WORTH_FOLLOWING, Token, reading_of
-from venire.seats.single import SingleSeat, billed
+from venire.seats.single import SingleSeat, billed, vote_in
 from venire_serving import schema
-from venire_serving.contract import Message, Outcome, Read, Reading, Write, Writing
+from venire_serving.contract import Message, Outcome, Read, Write, Writing
 
 PAID_REQUESTS = 8  # the most for one read at a seat with a price, so that a read has a worst case
-Used = list[tuple[int, int]]  # each request's tokens in and out
+Used = list[Writing]  # each request's reply
 
 
 class CompatSeat(SingleSeat):
@@ -33,30 +34,32 @@ class CompatSeat(SingleSeat):
         used = Used()
         try:
             if listed := await self._next_tokens(read, "", used):
-                outcome = reading_of(await self._masses(read, "", listed, used), listed)
-            else:
-                choice = await self._continue(read, "", {"max_tokens": read.max_tokens}, used)
-                outcome = Reading.named((choice["message"]["content"] or "").removeprefix(read.opening), read.options)
+                return billed(reading_of(await self._masses(read, "", listed, used), listed), _total(used))
+            await self._continue(read, "", {"max_tokens": read.max_tokens}, used)
         except AbsentError as error:
-            if used and isinstance(error.absence, Failure):
-                error.absence.used = error.absence.used and _total([*used, error.absence.used])
+            if used and isinstance(failure := error.absence, Failure) and failure.used:
+                failure.used = Failure.after(_total([*used, Writing("", "stop", *failure.used)]), *failure).used
             raise
-        return billed(outcome, *_total(used))
+        text = used[-1].text.removeprefix(read.opening).lstrip()
+        return vote_in(_total(used)._replace(text=text, ending="stop" if "\n" in text else used[-1].ending), read)
 
     async def _write(self, write: Write) -> Writing:
         """No seed is sent, as some servers fail on a batch of seeded requests."""
         sampling, started = write.sampling, time.perf_counter()
         fields = {"temperature": sampling.temperature, "top_p": sampling.top_p, **self._constraint(write)}
-        try:
-            choice, usage = await self._complete(write.messages, {**fields, "max_tokens": sampling.max_tokens})
-        except AbsentError as error:
-            if error.absence.kind != "too_long":
-                raise
-            choice, usage = await self._complete(write.messages, fields)  # it then gives what room it has: less
-        return Writing(
-            str(choice["message"]["content"] or ""), "length" if choice.get("finish_reason") == "length" else "stop",
-            *usage, time.perf_counter() - started,
-        )  # fmt: skip
+        for limit in self._limits(sampling.max_tokens):
+            try:
+                _, writing = await self._complete(write.messages, {**fields, **limit})
+                return writing._replace(seconds=time.perf_counter() - started)
+            except AbsentError as error:
+                if (absence := error.absence).kind != "too_long":
+                    break
+        raise AbsentError(absence)
+
+    def _limits(self, most: int) -> list[dict[str, int]]:
+        """To try in turn where the context is short. With none a server gives what room it has, at any price."""
+        halves = [most >> times for times in range(1, most.bit_length()) if most >> times >= FLOOR]
+        return [{"max_tokens": most}, *([{"max_tokens": half} for half in halves] if self._paid else [{}])]
 
     def _constraint(self, write: Write) -> dict[str, Any]:
         if write.schema is None:
@@ -95,20 +98,24 @@ class CompatSeat(SingleSeat):
         if opening:
             messages = [*messages, Message(role="assistant", content=opening)]
             fields = {**fields, "continue_final_message": True, "add_generation_prompt": False}
-        choice, tokens = await self._complete(messages, {"temperature": 0, **fields})
-        used.append(tokens)
+        choice, writing = await self._complete(messages, {"temperature": 0, **fields})
+        used.append(writing)
         return choice
 
-    async def _complete(self, messages: list[Message], fields: dict[str, Any]) -> tuple[Any, tuple[int, int]]:
-        """The reply's first choice, and its tokens in and out."""
+    async def _complete(self, messages: list[Message], fields: dict[str, Any]) -> tuple[Any, Writing]:
+        """The reply's first choice, as it came and as a writing."""
         body = {"model": self._config.model, "chat_template_kwargs": {"enable_thinking": False}, "messages": messages}
         reply = await self._connection.post("chat/completions", {**body, **fields})
         choice, usage = reply["choices"][0], reply.get("usage") or {}
+        message, ending = choice["message"], choice.get("finish_reason")
         used = int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)
-        if (refusal := choice["message"].get("refusal")) or choice.get("finish_reason") == "content_filter":
-            raise AbsentError(Failure("refused", str(refusal or "content filter")[:300], used if usage else None))
-        return choice, used
+        writing = Writing(str(message.get("content") or ""), "length" if ending == "length" else "stop", *used)
+        if message.get("refusal") or ending == "content_filter":
+            raise AbsentError(Failure.after(writing, "refused", str(message.get("refusal") or "content filter")))
+        if ending in ("error", "abort"):
+            raise AbsentError(Failure.after(writing, "outage", f"the server broke the reply off ({ending})"))
+        return choice, writing
 
 
-def _total(used: Used) -> tuple[int, int]:
-    return sum(tokens_in for tokens_in, _ in used), sum(tokens_out for _, tokens_out in used)
+def _total(used: Used) -> Writing:
+    return Writing("", "stop", sum(one.tokens_in for one in used), sum(one.tokens_out for one in used))

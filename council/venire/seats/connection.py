@@ -17,7 +17,8 @@ from venire.lanes import width
 from venire.seats import Failure, keys
 from venire_serving.contract import Absence, AbsenceKind
 
-TOO_LONG = re.compile(r"context (length|size|window)|maximum.{0,20}length|too long", re.IGNORECASE)
+TOO_LONG = re.compile(r"context (length|size|window)|maximum.{0,20}length|(prompt|input) (is )?too long", re.IGNORECASE)
+FLAGGED = re.compile("flagged|content management policy", re.IGNORECASE)
 CONNECT_SECONDS = 30  # dispatch keeps the deadline for the reply
 Result = TypeVar("Result")
 
@@ -43,11 +44,18 @@ def lost(error: BaseException) -> Failure:
 
 
 def rejected(status: int, text: str, headers: Mapping[str, str]) -> Failure:
-    passing = status in (408, 429) or status >= 500
-    long = status == 413 or (status in (400, 422, 500) and TOO_LONG.search(text))
-    kind: AbsenceKind = "too_long" if long else "outage" if passing else "error"
+    kind, wait = _kind(status, text), _seconds(headers.get("retry-after", ""))
     text = "the key was refused" if status == 401 else text  # some servers show a part of it
-    return Failure(kind, f"status {status}: {text[:300]}", retry_after=_seconds(headers.get("retry-after", "")))
+    lasting = kind == "error" and status in (401, 402, 403, 404)
+    return Failure(kind, f"status {status}: {text[:300]}", retry_after=wait, lasting=lasting)
+
+
+def _kind(status: int, text: str) -> AbsenceKind:
+    if status == 413 or (status in (400, 422, 500) and TOO_LONG.search(text)):
+        return "too_long"
+    if status in (400, 403) and FLAGGED.search(text):
+        return "refused"
+    return "outage" if status in (408, 429) or status >= 500 else "error"
 
 
 def _seconds(retry_after: str) -> float | None:
@@ -138,6 +146,10 @@ class Connection:
             raise AbsentError(lost(error)) from error
         finally:
             self._idle.put_nowait(client)
+        status = response.status_code
         if response.is_success:
-            return response.json()
-        raise AbsentError(rejected(response.status_code, keys.hidden(self._key, response.text), response.headers))
+            if not (fault := (reply := response.json()).get("error")):
+                return reply
+            code = fault.get("code") if isinstance(fault, dict) else None
+            status = code if isinstance(code, int) else status
+        raise AbsentError(rejected(status, keys.hidden(self._key, response.text), response.headers))

@@ -9,7 +9,7 @@ import orjson
 
 from venire.seats import Failure
 from venire.seats.connection import or_absent
-from venire_serving.contract import Absence, Outcome, Read, Reading, Write, Writing, Written
+from venire_serving.contract import Outcome, Read, Reading, Write, Writing, Written
 
 ANSWER_TOKENS = 64  # for an option, and the JSON round it
 
@@ -30,19 +30,19 @@ class SingleSeat(ABC):
 
 def vote_in(writing: Writing, read: Read) -> Outcome:
     """The hard vote of a model that was asked for an option in so many words."""
-    text, used = writing.text.strip(), (writing.tokens_in, writing.tokens_out)
+    text = writing.text.strip()
     if writing.ending == "length":
-        return billed(Absence("truncated", f"the reply reached {read.max_tokens} tokens before it ended"), *used)
+        return Failure.after(writing, "truncated", f"the reply reached {read.max_tokens} tokens before it ended")
     with suppress(ValueError, TypeError, KeyError):
         answer = orjson.loads(text.removeprefix("```json").strip("`"))["answer"]
         text = str(answer) if type(answer) in (str, int) else text  # null is no vote for "none"
     words = read.opening.rpartition("\n")[2].split()  # the reply may repeat the last of them, as in "Option A"
     repeats = (" ".join(words[at:]) for at in range(len(words) + 1))
     votes = [Reading.named(text.removeprefix(repeat), read.options) for repeat in repeats][::-1]
-    return billed(next((vote for vote in votes if isinstance(vote, Reading)), votes[0]), *used)
+    return billed(next((vote for vote in votes if isinstance(vote, Reading)), votes[0]), writing)
 
 
-def billed(outcome: Outcome, tokens_in: int, tokens_out: int) -> Outcome:
+def billed(outcome: Outcome, paid: Writing) -> Outcome:
     if isinstance(outcome, Reading):
-        return outcome._replace(tokens_in=tokens_in, tokens_out=tokens_out)
-    return Failure(*outcome, used=(tokens_in, tokens_out) if tokens_in else None)
+        return outcome._replace(tokens_in=paid.tokens_in, tokens_out=paid.tokens_out, charged=paid.charged)
+    return Failure.after(paid, *outcome)

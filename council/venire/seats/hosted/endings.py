@@ -24,17 +24,18 @@ KINDS: dict[type[Exception], AbsenceKind] = {
 
 def writing(response: ModelResponse) -> Writing:
     details, ending = response.provider_details or {}, response.finish_reason
-    used = response.usage.input_tokens, response.usage.output_tokens
-    why = str(details.get("refusal") or details.get("block_reason") or details.get("finish_reason"))[:300]
+    written = Writing(
+        response.text or "", "length" if ending == "length" else "stop", response.usage.input_tokens,
+        response.usage.output_tokens, thinking=response.thinking or "",
+        logprobs=[_logprob(token) for token in details.get("logprobs") or ()], charged=float(details.get("cost") or 0),
+    )  # fmt: skip
+    why = str(details.get("refusal") or details.get("block_reason") or details.get("finish_reason"))
     if ending == "content_filter":
-        raise AbsentError(Failure("refused", why, used))
+        raise AbsentError(Failure.after(written, "refused", why))
     if ending not in ("stop", "length"):
         kind: AbsenceKind = "outage" if why == "error" else "invalid"
-        raise AbsentError(Failure(kind, f"the provider broke the reply off ({why})", used))
-    return Writing(
-        response.text or "", "length" if ending == "length" else "stop", *used, thinking=response.thinking or "",
-        logprobs=[_logprob(token) for token in details.get("logprobs") or ()],
-    )  # fmt: skip
+        raise AbsentError(Failure.after(written, kind, f"the provider broke the reply off ({why})"))
+    return written
 
 
 def failure(error: Exception, key: str) -> Failure:
@@ -45,7 +46,8 @@ def failure(error: Exception, key: str) -> Failure:
     if not isinstance(error, errors.ModelHTTPError):
         return Failure(kind or "error", keys.hidden(key, str(error))[:300], used=None)
     told = rejected(error.status_code, keys.hidden(key, str(error.body)), error.headers or {})
-    return Failure(kind or told.kind, told.detail, retry_after=told.retry_after or error.retry_after)
+    lasting = told.lasting or isinstance(error, errors.ModelQuotaExceededError)
+    return Failure(kind or told.kind, told.detail, retry_after=told.retry_after or error.retry_after, lasting=lasting)
 
 
 def _logprob(token: dict[str, Any]) -> Logprob:

@@ -26,7 +26,8 @@ class ProviderSeat(HostedSeat):
         model = await listed(self.config, self.url, self.key, ROUTING.sub("", self.config.model))
         with as_listing(self.config):
             self.takes = {PARAMETERS[name] for name in model.get("supported_parameters") or () if name in PARAMETERS}
-            prices = _prices(model.get("pricing") or {})
+            pricing = model.get("pricing") or {}
+            prices, fee = _prices(pricing), max(0.0, float(pricing.get("web_search") or 0))  # some always search
         # A model's hosts differ in price and in what they enforce, and by default a long prompt loses its middle.
         most = self.config.prices or prices
         routing = {
@@ -34,7 +35,7 @@ class ProviderSeat(HostedSeat):
             **({"max_price": {"prompt": most[0], "completion": most[1]}} if most else {}),
         }
         self.extras = {"openrouter_provider": routing, "extra_body": {"transforms": []}}
-        return SeatFacts(context=model.get("context_length"), prices=prices)
+        return SeatFacts(context=model.get("context_length"), prices=prices, fee=fee)
 
     def connect(self, http: httpx2.AsyncClient) -> Model:
         provider = OpenRouterProvider(openai_client=borrowed_sdk(self.url, self.key, http))

@@ -82,7 +82,7 @@ class HostedSeat(SingleSeat):
         writing = await self._write(Write(options.request(read, shape is not None), shape, sampling))
         vote = vote_in(writing, read)
         if isinstance(vote, Reading) and (soft := first_token_reading(writing, read.options)):
-            return billed(soft, writing.tokens_in, writing.tokens_out)
+            return billed(soft, writing)
         return vote
 
     async def _write(self, write: Write) -> Writing:
