@@ -190,7 +190,7 @@ class StoredVotes:
         for name, share in vote.items() if isinstance(vote, Mapping) else [(text_of(vote), 1)]:
             if (option := name if name in shares else self.form.option(str(name))) is None:
                 raise ValueError(f"{what} names {name[:40]!a}, which is not among the answers")
-            if type(share) not in (int, float) or not 0 <= share <= 1:
+            if not isinstance(share, int | float) or not 0 <= share <= 1:
                 raise ValueError(f"{what} has a probability that is not a number from 0 to 1")
             shares[option] += share
         if not math.isclose(sum(shares.values()), 1, abs_tol=0.05):
