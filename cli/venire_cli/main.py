@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -26,6 +27,8 @@ from venire_cli import (
     vote,
 )
 from venire_cli.terminal import say
+
+INTERRUPTED = 130  # as Typer reports Ctrl-C
 
 app = typer.Typer(
     help="Juries of open-weight models that vote on your data and deliberate on your questions, on your own hardware.",
@@ -56,21 +59,34 @@ def main() -> None:
     status: list[int] = []
     atexit.register(_leave, status)  # registered first, so it runs last
     status.append(_run())
+    if status == [INTERRUPTED]:
+        say("Interrupted. A job over a file, or a download, goes on when the same command is run again.")
+        _leave(status)  # without waiting for a download's threads
     sys.exit(status[0])
 
 
 def _leave(status: list[int]) -> None:
     if status:
-        sys.stdout.flush()
-        sys.stderr.flush()
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
         os._exit(status[0])
 
 
 def _run() -> int:
     try:
-        return int(app(standalone_mode=False) or 0)
+        status = int(app(standalone_mode=False) or 0)
+        with suppress(BrokenPipeError):
+            sys.stdout.flush()
+        return status
     except typer.TyperException as error:
         print(error.format_message(), file=sys.stderr)
+    except MemoryError:
+        say("The memory ran out; free some, or use smaller models or a smaller input.")
+    except OSError as error:
+        say(
+            f"{error.filename or 'Reading or writing failed'}: {error.strerror or error}; put that right, and try again."
+        )
     except Exception as error:
         from venire import VenireError
 

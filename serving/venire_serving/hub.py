@@ -12,7 +12,8 @@ from safetensors import SafetensorError, safe_open
 
 from venire_serving.contract import ModelError
 
-WANTED = ["*.safetensors", "*.json", "*.jinja", "*.model", "*.tiktoken", "merges.txt", "vocab.txt"]
+SMALL = ["*.json", "*.jinja", "*.model", "*.tiktoken", "merges.txt", "vocab.txt"]
+WANTED = ["*.safetensors", *SMALL]
 UNWANTED = ["*/*", "consolidated*"]  # other runtimes' copies of the weights
 VOCABULARIES = ["tokenizer.json", "tokenizer.model", "vocab.json"]
 
@@ -31,7 +32,7 @@ class Checkpoint:
                     names = [name for name in list(file.keys()) if "embed" not in name and "lm_head" not in name]
                     count += sum(math.prod(file.get_slice(name).get_shape()) for name in names)
             except SafetensorError as error:
-                raise ModelError(f"{path} is damaged ({error}); delete it and fetch the model again.") from error
+                raise _damaged(path, error) from error
         return count
 
 
@@ -57,7 +58,11 @@ def config_folder(model: str) -> Path:
 
 
 def pull(model: str, to: Path | None = None) -> Path:
-    """Downloads what is missing of a model into the hub's cache, or into the folder `to`."""
+    """Downloads what is missing of a model into the hub's cache, or into the folder `to`.
+
+    The weights come last, so that a download which was cut short never passes for a model with no chat template.
+    """
+    _download(model, SMALL, to)
     return _checked(model, _download(model, WANTED, to))
 
 
@@ -69,7 +74,10 @@ def _download(model: str, wanted: list[str], to: Path | None) -> Path:
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise ModelError(f"{model} is neither a folder nor a model on huggingface.co.") from error
     except Exception as error:  # the hub's client passes on whatever its transport raises
-        raise ModelError(f"{model} is not on this machine and could not be downloaded: {first_line(error)}") from error
+        raise ModelError(
+            f"{model} is not on this machine and could not be downloaded ({first_line(error).rstrip('.')}); "
+            "check the network and the disk, and try again: the files that are whole are kept."
+        ) from error
     return Path(folder)
 
 
@@ -92,7 +100,7 @@ def _cached_config(model: str) -> Path | None:
 
 def _checked(model: str, folder: Path) -> Path:
     if missing := _lacks(folder):
-        raise ModelError(f"{model} has no {missing}.")
+        raise ModelError(f"{model} has no {missing}; if it was cut short, download or copy it again.")
     return folder
 
 
@@ -109,8 +117,16 @@ def _lacks(folder: Path) -> str | None:
 
 def _weight_files(folder: Path) -> list[Path]:
     index = folder / "model.safetensors.index.json"
-    names = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {"model.safetensors"}
-    return [folder / name for name in sorted(names)]
+    try:
+        names = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {"model.safetensors"}
+        return [folder / name for name in sorted(names)]
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise _damaged(index, error) from error
+
+
+def _damaged(path: Path, error: Exception) -> ModelError:
+    """In the hub's cache a file is a link, and deleting only that would bring the same bytes back."""
+    return ModelError(f"{path.resolve()} is damaged ({first_line(error)}); delete it, and fetch the model again.")
 
 
 def _digest(folder: Path) -> str:

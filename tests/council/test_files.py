@@ -7,7 +7,7 @@ import pyarrow.parquet
 import pytest
 
 from tests.council.seats import RANDOM, panel
-from venire import CouncilConfig, InputError, Jury
+from venire import CouncilConfig, InputError, Jury, SetupError
 from venire.tables import reading, text, writing
 
 ROWS = [
@@ -207,7 +207,7 @@ def test_a_sheet_holds_no_formula(tmp_path):
 
 def test_old_output_survives_a_failed_write(tmp_path):
     (path := tmp_path / "out.jsonl").write_text("old")
-    with pytest.raises(OSError, match="full"), writing.replacing(path) as file:
+    with pytest.raises(SetupError, match="full"), writing.replacing(path) as file:
         file.write(b"half")
         raise OSError("full")
     assert [(entry.name, entry.read_text()) for entry in tmp_path.iterdir()] == [("out.jsonl", "old")]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from venire.errors import InputError
 
-MOST_TITLE_ROWS, SAMPLE = 10, 20
+MOST_COLUMNS, MOST_TITLE_ROWS, SAMPLE = 10_000, 10, 20
 OWN_NAMES = {"id", "gold", "text"}
 
 Line = tuple[int, Sequence[Any] | str]  # its number, and its cells or its problem
@@ -41,9 +41,11 @@ def find(source: str, grids: Sequence[Grid]) -> Header:
     top = list(islice(_filled(grids[0]), SAMPLE + 1)) or [(1, [])]
     if isinstance(top[0][1], str):
         raise InputError(f"{source}: {top[0][1]}.")
+    check_width(source, _count(top[0][1]))
     header = _header(grids[0], top)
     if not header.fits():
         header = next(filter(None, (_below_title(source, grid) for grid in grids)), header)
+    check_width(source, _count(header.names))
     named = Counter(name.casefold() for name in header.names if name)
     if twice := next((name for name, count in named.items() if count > 1), None):
         raise InputError(f"{source} has two columns named {twice!r}.")
@@ -53,6 +55,11 @@ def find(source: str, grids: Sequence[Grid]) -> Header:
             "name the column, or remove any title above the header."
         )
     return header
+
+
+def check_width(source: str, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(f"{source} has more than {MOST_COLUMNS:,} columns; keep those that are needed.")
 
 
 def _below_title(source: str, grid: Grid) -> Header | None:

@@ -2,8 +2,10 @@
 
 import csv
 import json
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -14,7 +16,7 @@ from venire.errors import InputError
 from venire.tables import headers
 from venire.tables.text import LONGEST_LINE, TextFile, check_size
 
-MOST_COLUMNS = 10_000
+LARGEST_UNPACKED = 1 << 31  # bytes, of a workbook
 
 
 class Row(NamedTuple):
@@ -70,8 +72,7 @@ def _of_records(source: str, rows: Callable[[], Iterator[Row]]) -> Table:
     for row in rows():
         columns.update(iter(row.cells))
         total += bool(row.cells)
-        if len(columns) > MOST_COLUMNS:
-            raise InputError(f"{source} has more than {MOST_COLUMNS:,} columns.")
+        headers.check_width(source, len(columns))
     return Table(source, list(columns), rows, frozenset(name for name, count in columns.items() if 2 * count < total))
 
 
@@ -134,7 +135,8 @@ def _xlsx(path: Path) -> Table:
     import python_calamine
 
     try:
-        book = python_calamine.CalamineWorkbook.from_path(check_size(path))
+        _check_unpacked(check_size(path))
+        book = python_calamine.CalamineWorkbook.from_path(path)
         cells = book.get_sheet_by_index(0, load_merged_cells=False).to_python(skip_empty_area=False)
     except (python_calamine.CalamineError, OSError) as error:
         raise InputError(f"{path} cannot be read as an Excel workbook: {error}.") from error
@@ -143,14 +145,22 @@ def _xlsx(path: Path) -> Table:
     return _of_grids(str(path), [lambda: enumerate(rows, 1)])
 
 
+def _check_unpacked(path: Path) -> None:
+    with suppress(zipfile.BadZipFile, NotImplementedError, ValueError), zipfile.ZipFile(path) as archive:  # named later
+        if sum(part.file_size for part in archive.infolist()) > LARGEST_UNPACKED:
+            raise InputError(f"{path} unpacks to more than the limit of 2 GB; save it as CSV, which has none.")
+
+
 def _parquet(path: Path) -> Table:
     import pyarrow.parquet
 
     def rows() -> Iterator[Row]:
         try:
-            for batch in pyarrow.parquet.ParquetFile(path).iter_batches(1024):
+            file = pyarrow.parquet.ParquetFile(path)
+            headers.check_width(str(path), len(file.schema_arrow))
+            for batch in file.iter_batches(1024):
                 yield from map(Row, batch.to_pylist())
-        except (pyarrow.ArrowException, OSError, ValueError) as error:
+        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
             raise InputError(f"{path} cannot be read as Parquet: {error}") from error
 
     return Table(str(path), [name for row in islice(rows(), 1) for name in row.cells], rows)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -10,7 +11,7 @@ from venire.errors import InputError
 
 LONGEST_LINE = 1 << 24  # characters
 LARGEST_WHOLE_FILE = 1 << 28  # bytes, for the formats that cannot be streamed
-EXAMINED_BYTES = 1 << 26
+EXAMINED_BYTES, PIECE = 1 << 26, 1 << 20
 # Unicode, and the code pages in which Windows saves. Rarer ones would only be mistaken for these.
 ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -34,7 +35,9 @@ class TextFile:
     def read(self) -> str:
         with self._open() as file:
             check_size(self.path)
-            return file.read()
+            pieces = list(islice(iter(lambda: file.read(PIECE), ""), LARGEST_WHOLE_FILE // PIECE + 1))
+        check_size(self.path, sum(map(len, pieces)))  # a pipe does not tell its size beforehand
+        return "".join(pieces)
 
     def lines(self) -> Iterator[str]:
         with self._open() as file:
@@ -66,7 +69,7 @@ class TextFile:
             raise InputError(f"{self.path} cannot be read: {error.strerror}.") from error
 
 
-def check_size(path: Path) -> Path:
-    if path.stat().st_size > LARGEST_WHOLE_FILE:
+def check_size(path: Path, size: int = 0) -> Path:
+    if (size or path.stat().st_size) > LARGEST_WHOLE_FILE:
         raise InputError(f"{path} is past the 256 MB limit for its format; CSV, JSONL and Parquet have no limit.")
     return path

@@ -3,7 +3,9 @@
 import csv
 import io
 import os
+import stat
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import Any, BinaryIO
 
 import orjson
 
+from venire import storage
 from venire.errors import InputError
 
 FORMATS = (".jsonl", ".json", ".csv", ".tsv")
@@ -30,18 +33,21 @@ def check_destination(path: Path, source: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        with draft.open("wb") as file:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
+    """Writers of one file take turns on one draft, so what a killed one leaves goes with the next."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}.part")
+    with storage.saving(path), storage.claim(draft, wait=True, mode=0o666) as file:
+        try:
+            file.truncate(0)
+            if target.exists():
+                draft.chmod(target.stat().st_mode | stat.S_IWUSR)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+            draft.replace(target)
+        except BaseException:
+            draft.unlink(missing_ok=True)
+            raise
 
 
 def write_rows(file: BinaryIO, suffix: str, rows: Iterable[bytes], columns: Sequence[str]) -> None:
