@@ -1,6 +1,5 @@
 """What the seats that take one request at a time have in common."""
 
-import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,11 +14,13 @@ ANSWER_TOKENS = 64  # for an option, and the JSON round it
 
 
 class SingleSeat(ABC):
+    """Dispatch makes the calls side by side, one request in each."""
+
     async def read(self, reads: Sequence[Read]) -> list[Outcome]:
-        return list(await asyncio.gather(*(or_absent(self._read(read)) for read in reads)))
+        return [await or_absent(self._read(read)) for read in reads]
 
     async def write(self, writes: Sequence[Write]) -> list[Written]:
-        return list(await asyncio.gather(*(or_absent(self._write(write)) for write in writes)))
+        return [await or_absent(self._write(write)) for write in writes]
 
     @abstractmethod
     async def _read(self, read: Read) -> Outcome: ...
