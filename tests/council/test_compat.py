@@ -1,9 +1,11 @@
+import threading
 import time
 
 import pytest
 
+from tests.council.sittings import HELLO, Sat
 from tests.server import EVEN, Server, probabilities, prompt_of, text
-from venire import Jury, SetupError, dispatch
+from venire import Jury, SetupError, Write, dispatch
 
 NAME = "compat:judge"
 
@@ -166,3 +168,10 @@ def test_a_revoked_key_stops_a_job_and_a_rows_own_fault_does_not(server):
     server.reply = lambda body: (401, {})
     with pytest.raises(SetupError, match="key was refused"):
         jury.vote(rows)
+
+
+def test_a_batch_given_to_the_seat_itself_is_sent_side_by_side(server):
+    both = threading.Barrier(2, timeout=5)
+    server.reply = lambda body: text(str(both.wait()))
+    sat = Sat(server.seat)
+    assert {one.text for one in sat.run(lambda: sat.juror.seat.write([Write(HELLO)] * 2))} == {"0", "1"}

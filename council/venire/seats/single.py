@@ -1,32 +1,37 @@
 """What the seats that take one request at a time have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 import orjson
 
+from venire.blocking import together
+from venire.budget import Request
 from venire.seats import Failure
-from venire.seats.connection import or_absent
-from venire_serving.contract import Outcome, Read, Reading, Write, Writing, Written
+from venire.seats.connection import Result, or_absent
+from venire_serving.contract import Absence, Outcome, Read, Reading, Write, Writing, Written
 
 ANSWER_TOKENS = 64  # for an option, and the JSON round it
 
 
 class SingleSeat(ABC):
-    """Dispatch makes the calls side by side, one request in each."""
-
     async def read(self, reads: Sequence[Read]) -> list[Outcome]:
-        return [await or_absent(self._read(read)) for read in reads]
+        return await together(_tried(self._read, read) for read in reads)
 
     async def write(self, writes: Sequence[Write]) -> list[Written]:
-        return [await or_absent(self._write(write)) for write in writes]
+        return await together(_tried(self._write, write) for write in writes)
 
     @abstractmethod
     async def _read(self, read: Read) -> Outcome: ...
 
     @abstractmethod
     async def _write(self, write: Write) -> Writing: ...
+
+
+async def _tried(call: Callable[[Request], Awaitable[Result]], request: Request) -> Result | Absence:
+    """The call is made only here, so that a task that is cancelled before it starts leaves nothing unawaited."""
+    return await or_absent(call(request))
 
 
 def vote_in(writing: Writing, read: Read) -> Outcome:
