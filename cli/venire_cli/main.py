@@ -84,9 +84,8 @@ def _run() -> int:
     except MemoryError:
         say("The memory ran out; free some, or use smaller models or a smaller input.")
     except OSError as error:
-        say(
-            f"{error.filename or 'Reading or writing failed'}: {error.strerror or error}; put that right, and try again."
-        )
+        place = error.filename or "Reading or writing failed"
+        say(f"{place}: {error.strerror or error}; put that right, and try again.")
     except Exception as error:
         from venire import VenireError
 
