@@ -70,7 +70,9 @@ def _show(found: "Evaluation") -> None:
             show(f"{part if isinstance(part, str) else f'Member {part}'}: {name}")
     for measure in found.measures:
         show()
-        show_table([TITLES[measure], "rows", "share (95%)", "the council's lead (95%)"], _scores(found, measure))
+        show_table(
+            [TITLES[measure], "rows", "score (95%)", "pairs", "the council's lead (95%)"], _scores(found, measure)
+        )
     show()
     units = ("tokens", "seconds", "cost")
     costs = [
@@ -88,7 +90,9 @@ def _scores(found: "Evaluation", measure: str) -> list[list[str]]:
     rows = []
     for arm in found.arms:
         name, score = arm.name + " (best)" * (found.best_member.get(measure) == arm.name), arm.scores[measure]
-        lead = interval(arm.lead[measure], "+") if arm.lead else ""
-        rows.append([name, f"{score.count if score else 0:,}", interval(score), lead])
+        lead = arm.lead.get(measure)
+        paired = [f"{lead.count if lead else 0:,}", interval(lead, "+")] if arm.lead else ["", ""]
+        rows.append([name, f"{score.count if score else 0:,}", interval(score), *paired])
     control = found.control.get(measure)
-    return [*rows, *([["a reply that says nothing", f"{control.count:,}", interval(control), ""]] if control else [])]
+    floor = [["a reply that says nothing", f"{control.count:,}", interval(control), "", ""]] if control else []
+    return rows + floor

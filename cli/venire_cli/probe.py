@@ -23,6 +23,7 @@ def probe(
     prober: Annotated[str | None, Option(metavar="ID", help="A seat that took no part, and guesses.")] = None,
     samples: Annotated[int, Option(min=0, help="Sheets of each author that the prober is shown first.")] = 1,
     protocol: Annotated[str | None, Option(metavar="NAME", help="With --file, how the council deliberates.")] = None,
+    fresh: Annotated[bool, Option("--fresh", help="With --file, reuse no earlier deliberation.")] = False,
     seat: flags.Seats = None,
     chair: Annotated[str | None, Option(metavar="ID", help="The chair, as provider:model.")] = None,
     budget: Annotated[float | None, Option(metavar="USD", help="The most that this run may spend.")] = None,
@@ -43,12 +44,14 @@ def probe(
     guesser = loaded.seats([prober])[0].at(precision) if prober else None
     if file:
         council = Council(seat or (), chair, config=loaded, precision=precision)
-        work = probing.probe_file(file, guesser, council, samples, limit, say, protocol=protocol, seed=0, budget=budget)
+        work = probing.probe_file(
+            file, guesser, council, samples, limit, fresh, say, protocol=protocol, seed=0, budget=budget
+        )
         found = blocking.wait(work)
     else:
         found = probing.probe(ledgers or (), guesser, config=loaded, samples=samples, budget=budget)
     show_json(asdict(found)) if json else _show(found)
-    raise typer.Exit(0 if found.guessers[0].guesses else 1)
+    raise typer.Exit(0 if found.holds else 1)
 
 
 def _show(found: "Probe") -> None:
@@ -56,7 +59,9 @@ def _show(found: "Probe") -> None:
 
     for label in found.labels:
         show(label)
-    show(f"Deliberations: {found.deliberations:,}, and {found.skipped:,} left out with fewer than two sheets.")
+    show(
+        f"Deliberations: {found.deliberations:,}, and {found.skipped:,} left out as reviews or for lack of two sheets."
+    )
     rows = [
         [
             one.name, f"{one.right:,} of {one.guesses:,}", f"{one.abstentions:,}", interval(one.accuracy),

@@ -24,6 +24,7 @@ def review(
     path: Annotated[
         list[str] | None, Option("--path", metavar="PATH", help="A file, folder or pattern. Repeat it for more.")
     ] = None,
+    exclude: Annotated[list[str] | None, Option(metavar="PATH", help="The same, to leave out.")] = None,
     focus: Annotated[str | None, Option(metavar="TEXT", help="What to look at above all.")] = None,
     test_cmd: Annotated[str | None, Option(metavar="COMMAND", help="Run on a copy; members see its output.")] = None,
     test_timeout: Annotated[float, Option(metavar="SECONDS", min=0.1, max=86_400, help="Its time limit.")] = 300,
@@ -41,14 +42,15 @@ def review(
 ) -> None:
     """A council reviews a commit, or what it changed."""
     from venire import Council, blocking, reports
-    from venire.protocols.review import CodeReview
+    from venire.protocols.review import CodeReview, check_panel
     from venire.reviewing import sarif as sarif_log
     from venire.reviewing import snapshot, testing
     from venire.reviewing.review import hear
     from venire_cli import rounds
 
     council = Council(seat or (), chair, config=flags.council(config, fleet), precision=precision)
-    pinned = snapshot.take(repo, rev, path or (), base)
+    pinned = snapshot.take(repo, rev, path or (), base, exclude or ())
+    check_panel(council.panel)
     council.hearing(protocol=CodeReview(pinned, None), budget=budget)  # a faulty set-up shows before the tests run
     if output:
         reports.check_destination(output)

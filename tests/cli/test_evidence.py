@@ -53,7 +53,7 @@ def test_eval_prints_its_tables_and_probe_reads_the_same_deliberations(home):
     assert len(list(csv.DictReader(Path("rows.csv").read_text().splitlines()))) == 16
     held = len(list((home / "ledgers").iterdir()))
     probed = venire("probe", "--file", "tasks.csv", *COUNCIL, "--prober", "fake:d", "--json")
-    assert [one["verdict"] for one in json.loads(probed.stdout)["guessers"]] == ["no leak shown", "not measured"]
+    assert [one["verdict"] for one in json.loads(probed.stdout)["guessers"]] == ["too few questions", "not measured"]
     assert len(list((home / "ledgers").iterdir())) == held
 
 

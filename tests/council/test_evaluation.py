@@ -88,7 +88,21 @@ def test_a_judge_that_tells_nothing_apart_or_fails_gives_no_result(tmp_path):
         evaluate(table(tmp_path, 1, gold="North"), judge={"id": "fake:D", "lens": "Be fair."}, **given)
 
 
-def test_finished_deliberations_are_held_once_and_a_failure_is_no_score(tmp_path, home):
+def test_a_judge_is_not_blamed_for_a_council_that_loses(tmp_path):
+    council = venire.Council([seat("a", "A."), seat("b", "B.")], seat("d", "South.", verdict="South."))
+    sound = {"id": "fake:j", "script": [{"when": 'response: "North', "vote": "yes"}, {"vote": "no"}]}
+    found = evaluate(table(tmp_path, 8, gold="North"), council=council, judge=sound, against=[])
+    assert (means(found, "scores", "gold")["council"], [label[:4] for label in found.labels]) == (0, ["FAKE", "Hard"])
+
+
+def test_an_arm_that_cannot_answer_scores_nothing(tmp_path):
+    picky = {"id": "fake:a", "script": [{"when": "town 0", "reply": {"final_answer": "east"}}, {"reply": "Pass."}]}
+    council = venire.Council([picky, seat("b", "east")], seat("d", "east"))
+    found = evaluate(table(tmp_path, 4, gold="east"), council=council, options=["east", "west"], against=["members"])
+    assert (means(found, "scores", "gold")["member 1 alone"], found.best_member) == (0.25, {"gold": "member 2 alone"})
+
+
+def test_finished_deliberations_are_held_once_and_an_outage_is_no_score(tmp_path, home):
     council = venire.Council([seat("a", "east"), seat("b", None)], seat("d", "east", verdict="east"))
     given = {"council": council, "options": ["east", "west"], "against": ["members", "without"]}
     found = evaluate(table(tmp_path, 3, gold="east"), limit=2, **given)
@@ -156,7 +170,8 @@ def test_a_probe_finds_a_voice_and_leaves_abstentions_out():
         ("leaks", 9, 9, 9, 0.5),
         ("leaks", 20, 20, 0, 0.5),
     ]
-    assert (found.deliberations, found.guessers[1].accuracy.count) == (10, 10)
+    assert (found.deliberations, found.guessers[1].accuracy.count, found.holds) == (10, 10, False)
+    assert probe(runs[:1], {"id": "fake:p", "script": script}).guessers[0].verdict == "too few questions"
 
 
 def test_a_probe_with_no_guesses_is_not_measured_and_takes_no_insider():

@@ -32,8 +32,8 @@ def seat(name, found=(), *first):
     script = [
         *first,
         {"when": SUM_UP, "reply": {"final_answer": "Mend orders.py."}},
-        {"when": "Report: A needless", "reply": {"reason": "An empty sum is 0.", "decision": "reject"}},
-        {"when": CHECK, "reply": {"reason": "So it does.", "decision": "confirm"}},
+        {"when": "Report: A needless", "reply": {"reason": "An empty sum is 0.", "code_has_defect": "no"}},
+        {"when": CHECK, "reply": {"reason": "So it does.", "code_has_defect": "yes"}},
         {"when": "def average_price", "reply": {"findings": list(found)}},
         {"reply": {"findings": None}},
     ]
@@ -63,7 +63,7 @@ def repo(tmp_path_factory):
 @pytest.fixture
 def run(repo):
     again = {**ZERO, "problem": "It divides by zero if there are no orders.", "severity": "low"}
-    doubt = {"when": "Report: The index", "reply": {"reason": "I see no fault.", "decision": "reject"}}
+    doubt = {"when": "Report: The index", "reply": {"reason": "I see no fault.", "code_has_defect": "no"}}
     members = seat(NAMES[0], [ZERO, INVENTED, NEEDLESS]), seat(NAMES[1], [again, MISPLACED], doubt)
     return review(repo, council=council(*members, seat(NAMES[2], [INDEX])))
 
@@ -144,6 +144,7 @@ def test_a_failed_member_is_named_and_the_chair_is_told(repo):
     run = review(repo, council=council(seat(NAMES[0], [ZERO]), seat(NAMES[1], (), failing(""))))
     assert [(one.round, one.model_id) for one in run.absences] == [(n, f"fake:{NAMES[1]}") for n in (1, 1, 1, 2)]
     assert [check.seat for check in run.findings[0].checks] == [None]
+    assert (run.findings[0].status, len(run.unread), run.passes(None)) == ("verified", 3, False)
     assert "1 of 2 members" in prompts(run, 3)[0][1]
     assert all("Reduced council: 1 of 2" in reports.render(run, suffix) for suffix in (".html", ".md"))
 
@@ -151,7 +152,7 @@ def test_a_failed_member_is_named_and_the_chair_is_told(repo):
 @pytest.mark.parametrize(
     ("stage", "label"),
     [
-        ("def may_delete", "inspected 9 lines"),
+        ("def may_delete", "9 lines fell short"),
         (INSPECT, "0 of 2"),
         (CHECK, "could not be checked"),
         (SUM_UP, "No verdict"),
@@ -163,6 +164,29 @@ def test_a_failure_never_passes_for_a_clean_review(repo, stage, label):
     assert not run.passes(None)
     assert label in " ".join(reports.words(run).labels())
     assert not sarif.log(run)["runs"][0]["invocations"][0]["executionSuccessful"]
+
+
+def test_a_rejected_finding_takes_no_other_with_it(repo):
+    false = {**ZERO, "problem": "A needless worry: it divides by zero orders.", "severity": "critical"}
+    run = review(repo, council=council(seat(NAMES[0], [false, ZERO]), seat(NAMES[1])))
+    assert [(one.also, one.status) for one in run.findings] == [([ZERO["problem"]], "rejected"), ([], "verified")]
+
+
+def test_a_chair_that_is_a_member_never_checks_its_own_finding(repo):
+    both = seat(NAMES[0], [ZERO, INDEX])
+    run = review(repo, council=council(both, seat(NAMES[1], [ZERO], failing(CHECK)), chair=both))
+    assert [(one.authors, one.checks, one.status) for one in run.findings] == [
+        ([1, 2], [], "verified"),
+        ([1], [], "undecided"),
+    ]
+    with pytest.raises(venire.SetupError, match="nobody could check"):
+        review(repo, council=council(both, chair=both))
+
+
+def test_a_file_that_may_hold_code_and_cannot_be_shown_fails_until_it_is_excluded(tmp_path):
+    commit(tmp_path / "repo", {"a.py": "x = 1\n", "run.js": b"go() /*" + bytes(99), "logo.png": b"\x89PNG\0"})
+    given = {"council": council(seat(NAMES[0]), seat(NAMES[1]))}
+    assert [review(tmp_path / "repo", exclude=out, **given).passes() for out in ([], ["*.js"])] == [False, True]
 
 
 def test_a_clean_review_and_an_empty_change_pass_without_the_chair(repo):
@@ -191,7 +215,7 @@ def test_each_member_gets_pieces_that_fit_and_one_too_long_is_halved(tmp_path, s
 
 
 def test_a_grammar_admits_only_a_whole_line_under_its_own_number():
-    bound = schema.reduce(inspection(dict.fromkeys(range(300), "return 1") | {3: 'say("\\t")'}).grammar_schema())
+    bound = schema.reduce(inspection([(3, 'say("\\t")'), *((n, "return 1") for n in range(4, 304))]).grammar_schema())
     given = [('say("\\t")', 3), ("return 1", 3), ("return 2", 8)]
     admitted = [not schema.violation(bound, {"findings": [report(*one, "This code fails.")]}) for one in given]
     assert admitted == [True, False, False]

@@ -76,15 +76,24 @@ def test_bad_input_is_named(repo, tmp_path, monkeypatch):
         take(repo)
 
 
-def test_what_is_no_text_is_skipped_by_name_and_windows_text_is_read(repo, tmp_path):
+def test_what_is_no_text_is_skipped_by_name_and_windows_text_is_read(repo, tmp_path, monkeypatch):
     (tmp_path / "beside.txt").write_text("private words")
     (repo / "link.py").symlink_to(tmp_path / "beside.txt")
-    odd = {"a.png": b"\x89PNG\0", "a.min.js": "x" * 3000, os.fsdecode(b"\xff.py"): "x = 1", "big.txt": "x\n" * 600_000}
-    commit(repo, {**odd, "é [1].py": b"\xef\xbb\xbfone\r\ntwo\x0cthree\r\ncaf\xe9"})
+    odd = {
+        "a.png": b"\x89PNG\0",
+        os.fsdecode(b"\xff.py"): "x = 1",
+        "big.txt": "x\n" * 3000,
+        "wide.ps1": "é\n".encode("utf-16"),
+    }
+    commit(
+        repo,
+        {**odd, "pad.py": " " * 3000 + "go()", "é [1].py": b"\xef\xbb\xbfone\r\ntwo\x0cthree # \0\r\ncaf\xe9 au lait"},
+    )
+    monkeypatch.setattr(snapshot, "LARGEST_FILE", 4000)
     pinned = take(repo)
-    assert pinned.skipped.keys() == {"link.py", "a.png", "a.min.js", "\\udcff.py", "big.txt"}
-    assert pinned.files["é [1].py"].numbered == {1: "one", 2: "two\x0cthree", 3: "caf\ufffd"}
-    assert pinned.files["a.min.js"].numbered == {1: "x" * 2000}
+    assert (pinned.skipped.keys() - pinned.unshown, pinned.unshown) == ({"link.py", "a.png"}, ["\\udcff.py", "big.txt"])
+    assert pinned.files["é [1].py"].numbered == {1: "one", 2: "two\x0cthree # \ufffd", 3: "caf\ufffd au lait"}
+    assert [pinned.files[name].numbered[1].strip() for name in ("pad.py", "wide.ps1")] == ["go()", "é"]
     assert "private" not in repr(pinned)
 
 
@@ -151,11 +160,14 @@ def test_only_like_words_on_overlapping_lines_are_merged():
         defect("", 4, 4, "Slow."),
         defect("", 9, 9, same),
     ]
-    merged = findings.merge(enumerate(reports, 1))
+    stock = [defect("", 20, 20, f"This code does not {what}.") for what in ("encrypt the disk", "close the file")]
+    merged = [finding for finding, _ in findings.merge(enumerate([*reports, *stock], 1))]
     assert [(one.authors, one.severity, one.also) for one in merged] == [
         ([1, 2], "high", [same]),
         ([3], "high", []),
         ([4], "high", []),
+        ([6], "high", []),
+        ([5], "high", []),
     ]
 
 

@@ -3,19 +3,19 @@
 from collections.abc import Callable
 
 from venire.evaluation import results
-from venire.evaluation.arms import COUNCIL, Arm
-from venire.evaluation.judging import MEASURES, Judge, by_option
+from venire.evaluation.arms import Arm
+from venire.evaluation.judging import MEASURES, Judge, by_option, nothing
 from venire.evaluation.outsider import unnamed
 from venire.evaluation.results import Answered, Evaluation
 from venire.evaluation.tasks import Task, Tasks
-from venire.evaluation.trials import Trials
+from venire.evaluation.trials import Trials, stands
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.parts import Sitter
 from venire.prompts.evaluation import NON_ANSWER
 from venire.protocols.panel import ARBITER, lab
 from venire.reports.phrases import count
 
-CONTROL = "control"
+CONTROL, REFERENCE = "control", "reference"  # a reply that says nothing, and the gold answer itself
 Notice = Callable[[str], None]
 
 
@@ -38,6 +38,7 @@ class Contest:
         if judge:
             notice("The judge reads the answers")
             self._rows[CONTROL] = [Answered(task.item, CONTROL, NON_ANSWER) for task in tasks]
+            self._rows[REFERENCE] = [Answered(task.item, REFERENCE, task.gold) for task in tasks]
         answers = {
             (name, at): (task, row.answer if judge is None else self._unnamed(task, row.answer))
             for name, rows in self._rows.items()
@@ -82,9 +83,10 @@ class Contest:
         blind = ", ".join(self._unproven()) if judge else ""
         found = {
             "FAKE: a fake seat took part, so these figures mean nothing.": any(one.fake for one in jurors),
-            f"Weak judge: on {blind}, it is not shown to score the council above a reply that says nothing.": blind,
-            f"Unanswered: {count(silent, 'answer')} did not come, and the scores leave those out.": silent,
+            f"Weak judge: on {blind}, it is not shown to score any answers above a reply that says nothing.": blind,
+            f"Unanswered: {count(silent, 'answer')} did not come; each scores 0, but for outages.": silent,
             f"Unscored: {count(len(missed), 'read')} of the judge failed: {''.join(missed[:1])}.": missed,
+            "Hard votes: the judge gave no probabilities, so each point counts as 0 or 1.": judge and judge.hard,
             f"Absences: {count(absences, 'call')} brought nothing usable.": absences,
             "Same-lab judge: it comes from the lab of a seat, and may favour that seat.": (
                 judge and lab(judge.juror, jurors) in (lab(one, jurors) for one in panel.everyone)
@@ -96,13 +98,15 @@ class Contest:
 
     def _unproven(self) -> list[str]:
         """A judge that tells nothing apart finds every arm equal, which would pass for a result."""
-        leads = {one: results.lead(self._rows[COUNCIL], self._rows[CONTROL], one) for one in MEASURES}
-        return [measure for measure, lead in leads.items() if lead and lead.low <= 0]
+        control = self._rows[CONTROL]
+        leads = {one: [results.lead(rows, control, one) for rows in self._rows.values()] for one in MEASURES}
+        return [one for one, some in leads.items() if any(some) and not any(lead and lead.low > 0 for lead in some)]
 
 
 def _answered(task: Task, arm: str, run: Deliberation) -> Answered:
-    bill = run.bill
+    """An arm that cannot answer has not answered well. Leaving such rows out would raise its score."""
+    bill, scores = run.bill, nothing(task) if run.answer is None and stands(run) else {}
     return Answered(
         task.item, arm, run.answer, run.id, run.failed_reason, bill.calls, bill.invalid_calls, len(run.absences),
-        bill.tokens_in + bill.tokens_out, bill.seconds, bill.cost,
+        bill.tokens_in + bill.tokens_out, bill.seconds, bill.cost, bool(run.unpriced_seats), scores,
     )  # fmt: skip

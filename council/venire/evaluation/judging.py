@@ -35,6 +35,7 @@ class Judge:
     def __init__(self, juror: Juror, account: Account) -> None:
         self.juror, self.account = juror, account
         self.absences: list[Absence] = []
+        self.hard = False  # it named an option, and gave no probabilities
 
     async def score(self, answers: Mapping[Key, tuple[Task, str]], seed: int) -> dict[Key, Scores]:
         """A score is the judge's probability of yes, averaged over the criteria."""
@@ -57,7 +58,7 @@ class Judge:
                 if isinstance(outcome, Absence):
                     self.absences.append(outcome)
                 else:
-                    met[point] = outcome.probabilities[0]
+                    met[point], self.hard = outcome.probabilities[0], self.hard or outcome.hard
         return met
 
     def _prompt(self, point: Point) -> Read:
@@ -68,6 +69,10 @@ class Judge:
 def by_option(task: Task, answer: str) -> Scores:
     """An answer that is one of the options needs no judge."""
     return {GOLD: float(orjson.loads(answer) == task.gold)}
+
+
+def nothing(task: Task) -> Scores:
+    return dict.fromkeys(_points(task, ""), 0.0)
 
 
 def _points(task: Task, answer: str) -> dict[str, list[Point]]:

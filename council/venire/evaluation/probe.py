@@ -23,14 +23,17 @@ from venire.evaluation.guessing import Case, Shares
 from venire.evaluation.intervals import Estimate, estimate
 from venire.evaluation.outsider import outsider, unnamed
 from venire.evaluation.trials import Trials
+from venire.ledger import reading
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.replay import replay
+from venire.ledger.review import Review
 from venire.reports.phrases import count
+from venire_serving.contract import Absence
 
 CLASSIFIER = "style classifier"
 Runs = Iterable[Deliberation | Path | str]
 Roster = tuple[str, ...]
-Verdict = Literal["leaks", "told apart, but misnamed", "no leak shown", "not measured"]
+Verdict = Literal["leaks", "told apart, but misnamed", "no leak shown", "too few questions", "not measured"]
 
 
 @dataclass
@@ -48,9 +51,16 @@ class Guesser:
 class Probe:
     labels: list[str]  # what must stand beside the figures
     deliberations: int
-    skipped: int  # with fewer than two sheets
+    skipped: int  # reviews, and those with fewer than two sheets
     guessers: list[Guesser]
     sent_to_prober: list[dict[str, Any]]  # its endpoint, calls, tokens and cost
+    failed: int  # reads
+
+    @property
+    def holds(self) -> bool:
+        """Whether the blinding was measured, with no failed read, and no outsider saw through it."""
+        verdicts = {one.verdict for one in self.guessers} - {"too few questions", "not measured"}
+        return verdicts == {self.guessers[0].verdict} == {"no leak shown"} and not self.failed
 
 
 class Options(TypedDict, total=False):
@@ -79,8 +89,8 @@ async def aprobe(
 
 
 async def probe_file(
-    path: Path, prober: SeatLike | None, council: Council, samples: int, limit: int | None, notice: Notice,
-    **options: Unpack[HearingOptions],
+    path: Path, prober: SeatLike | None, council: Council, samples: int, limit: int | None, fresh: bool,
+    notice: Notice, **options: Unpack[HearingOptions],
 ) -> Probe:  # fmt: skip
     """Deliberates on a file's questions first, or finds the deliberations that an earlier run held."""
     hearing, shared = council.hearing(**options)
@@ -90,7 +100,7 @@ async def probe_file(
     sat = hearing.panel.everyone
     jurors = [outsider(prober, "prober", council.config, (one.config for one in sat))] if prober else []
     async with seated([*jurors, *sat], hearing.purse):
-        async for run in Trials(fresh=False).hold(hearing, [row.matter for row in rows if row.matter]):
+        async for run in Trials(fresh).hold(hearing, [row.matter for row in rows if row.matter]):
             runs.append(run)
             notice(f"{len(runs):,} of {len(rows):,} deliberations")
         return await _measure(list({run.id: run for run in runs}.values()), jurors, samples, hearing.purse)
@@ -100,27 +110,35 @@ async def _measure(held: Sequence[Deliberation], jurors: list[Juror], samples: i
     rosters, account, labels = _rosters(held), Account(purse), list[str]()
     if any(one.fake for one in held) or any(juror.fake for juror in jurors):
         labels.append("FAKE: a fake seat took part, so these figures mean nothing.")
-    guessers = [await _ask(juror, account, rosters, samples, labels) for juror in jurors]
+    absences: list[Absence] = []
+    guessers = [await _ask(juror, account, rosters, samples, absences) for juror in jurors]
+    labels += [f"Absences: the prober failed on {count(len(absences), 'sheet')}: {one.detail}." for one in absences[:1]]
     styled = [pair for cases in rosters.values() for pair in zip(cases, guessing.by_style(cases), strict=True)]
     labels += [f"Outside: {line['seat']} received the sheets." for line in account.record() if line["outside"]]
     guessers.append(_scored(CLASSIFIER, styled))
-    return Probe(labels, len(styled), len(held) - len(styled), guessers, account.record())
+    return Probe(labels, len(styled), len(held) - len(styled), guessers, account.record(), len(absences))
 
 
 def _rosters(runs: Sequence[Deliberation]) -> dict[Roster, list[Case]]:
     rosters = defaultdict(list)
-    for run in runs:
+    for run in (run for run in runs if not isinstance(run, Review)):
+        known = [run.question, *_documents(run)]
         authors = sorted((one for one in run.present if one.first_text), key=lambda one: one.model_id)
-        sheets = [unnamed(one.first_text or "", run.sitters, [run.question]) for one in authors]
+        sheets = [unnamed(one.first_text or "", run.sitters, known) for one in authors]
         if len(authors) > 1:
             rosters[tuple(one.model_id for one in authors)].append(Case(run.question, sheets))
     return rosters
 
 
+def _documents(run: Deliberation) -> list[str]:
+    posed = reading.read(Path(run.ledger)).events[0].payload if run.documents else {}
+    return [document.get("text", "") for document in posed.get("documents", ())]
+
+
 async def _ask(
-    juror: Juror, account: Account, rosters: dict[Roster, list[Case]], samples: int, labels: list[str]
+    juror: Juror, account: Account, rosters: dict[Roster, list[Case]], samples: int, absences: list[Absence]
 ) -> Guesser:
-    read, absences = list[tuple[Case, list[Shares]]](), []
+    read: list[tuple[Case, list[Shares]]] = []
     async with seated([juror] if rosters else [], account.purse):
         for roster, cases in rosters.items():
             questions = {case.question: case for case in cases}
@@ -129,7 +147,6 @@ async def _ask(
             shares, missed = await guessing.by_seat(juror, account, roster, list(shown.values()), asked)
             read += zip(asked, shares, strict=True)
             absences += missed
-    labels += [f"Absences: the prober failed on {count(len(absences), 'sheet')}: {one.detail}." for one in absences[:1]]
     return _scored(juror.name, read)
 
 
@@ -145,5 +162,12 @@ def _scored(name: str, read: Sequence[tuple[Case, list[Shares]]]) -> Guesser:
         return Guesser(name, "not measured", *counts, None, None)
     chance = fmean(fmean(share for _, share in some) for some in marks.values())
     if accuracy.low <= chance <= accuracy.high:
-        return Guesser(name, "no leak shown", *counts, accuracy, chance)
+        perfect = estimate([1.0] * accuracy.count)
+        return Guesser(
+            name,
+            "no leak shown" if perfect and perfect.low > chance else "too few questions",
+            *counts,
+            accuracy,
+            chance,
+        )
     return Guesser(name, "leaks" if accuracy.low > chance else "told apart, but misnamed", *counts, accuracy, chance)

@@ -26,6 +26,7 @@ class Answered:
     tokens: int = 0
     seconds: float = 0
     cost: float = 0
+    unpriced: bool = False
     scores: Scores = field(default_factory=dict)
 
 
@@ -36,7 +37,7 @@ class ArmResult:
     answered: int
     scores: dict[str, Estimate | None]  # by measure
     lead: dict[str, Estimate | None]  # the council's score less this arm's
-    spent: dict[str, float]  # tokens, seconds and US dollars, in all
+    spent: dict[str, float | None]  # tokens, seconds and US dollars, in all; no cost if a seat had no price
     multiples: dict[str, float | None]  # of what the chair alone spent
 
 
@@ -72,7 +73,7 @@ def compare(arms: Sequence[Arm], rows: dict[str, list[Answered]]) -> list[ArmRes
         results.append(ArmResult(
             name, kind, sum(row.answer is not None for row in own), {one: score(own, one) for one in measures},
             {one: lead(rows[COUNCIL], own, one) for one in measures if name != COUNCIL}, spent,
-            {unit: spent[unit] / single[unit] if single[unit] else None for unit in UNITS},
+            {unit: spent[unit] / single[unit] if single[unit] and spent[unit] is not None else None for unit in UNITS},
         ))  # fmt: skip
     return results
 
@@ -96,4 +97,5 @@ def best_member(results: Sequence[ArmResult]) -> dict[str, str]:
 
 
 def _spent(rows: Sequence[Answered]) -> dict[str, Any]:
-    return {unit: sum(getattr(row, unit) for row in rows) for unit in UNITS}
+    spent = {unit: sum(getattr(row, unit) for row in rows) for unit in UNITS}
+    return spent | ({"cost": None} if any(row.unpriced for row in rows) else {})

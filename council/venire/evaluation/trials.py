@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, suppress
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 from venire import home
@@ -54,7 +56,7 @@ class Trials:
             run = replay(home.folder("ledgers") / f"{note.read_text()}.jsonl")
             if note in self._made:
                 return run
-            if not self._fresh and _stands(run):
+            if not self._fresh and stands(run):
                 self.reused.add(run.id)
                 return run
         return None
@@ -67,11 +69,16 @@ class Trials:
         self._made.add(note)
 
 
-def _stands(run: Deliberation) -> bool:
+def stands(run: Deliberation) -> bool:
     """One with no answer stands too, if the seats alone are to blame: asking until there is one would flatter them."""
     lasting = bool(run.absences) and not any(one.reason in PASSING for one in run.absences)
     return not run.mendable or (run.complete and lasting)
 
 
+@cache
+def _version() -> str:
+    return version("venire")
+
+
 def _note(hearing: Hearing, matter: Matter) -> Path:
-    return home.folder("jobs") / f"{digest(repr((hearing.identity, matter)))[:32]}.trial.v{FORMAT}"
+    return home.folder("jobs") / f"{digest(repr((_version(), hearing.identity, matter)))[:32]}.trial.v{FORMAT}"

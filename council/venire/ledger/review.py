@@ -59,12 +59,18 @@ class Finding(Defect):
     authors: list[int]
     also: list[str] = []  # the problem in other words, from the reports that were merged into it
     checks: list[Check] = []
+    unanimous: bool = False  # every member reported it on its own, and the chair is one of them
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def status(self) -> Status:
-        lead = sum(1 if check.confirms else -1 for check in self.checks)
+        lead = self.unanimous + sum(1 if check.confirms else -1 for check in self.checks)
         return "verified" if lead > 0 else "rejected" if lead else "undecided"
+
+
+def having(findings: list[Finding], status: Status) -> list[Finding]:
+    """The gravest first."""
+    return sorted((one for one in findings if one.status == status), key=lambda one: SEVERITIES.index(one.severity))
 
 
 class Piece(Place):
@@ -76,12 +82,14 @@ class Review(Deliberation):
     base: str | None = None
     files: dict[str, int] = {}  # the lines to review in each
     skipped: dict[str, str] = {}  # and why
+    unshown: list[str] = []  # those of the skipped that may hold code
     tests: TestRun | None = None
-    findings: list[Finding] = []  # the gravest first
+    findings: list[Finding] = []
     dropped: list[Dropped] = []
     missed: list[Piece] = []  # for which a member was absent
     full: list[Piece] = []  # in which a member reported as many defects as it may
-    unread: list[Place] = []  # lines that no member inspected
+    quorum: int = 1
+    unread: list[Place] = []  # lines that fewer members than that inspected
 
     @property
     def reduced(self) -> bool:
@@ -90,10 +98,11 @@ class Review(Deliberation):
     @property
     def whole(self) -> bool:
         """Whether it came to its end, with every line inspected and every finding decided."""
-        return self.complete and self.answer is not None and not self.unread and not self.having("undecided")
+        gaps = self.unread or self.unshown or self.having("undecided")
+        return self.complete and self.answer is not None and not gaps
 
     def having(self, status: Status) -> list[Finding]:
-        return [finding for finding in self.findings if finding.status == status]
+        return having(self.findings, status)
 
     def passes(self, fail_on: Severity | None = "medium") -> bool:
         """Whether it is whole, any tests passed, and no verified finding is as grave as `fail_on`."""
@@ -101,9 +110,13 @@ class Review(Deliberation):
         tested = self.tests is None or self.tests.status == 0
         return self.whole and tested and not any(one.severity in grave for one in self.having("verified"))
 
+    def multiples(self) -> dict[str, float | None]:
+        """One call on one piece is no review to compare with."""
+        return dict.fromkeys(super().multiples())
+
     def counts(self) -> dict[str, Any]:
         return {
-            **self.model_dump(include={"commit", "base", "files", "skipped", "tests", "unread"}),
+            **self.model_dump(include={"commit", "base", "files", "skipped", "unshown", "tests", "unread"}),
             "findings": [finding.model_dump() for finding in self.having("verified")],
             **{status: len(self.having(status)) for status in get_args(Status)},
             "dropped": len(self.dropped),
@@ -117,6 +130,7 @@ class Review(Deliberation):
             case "snapshot_taken":
                 self.commit, self.base = given["commit"], given["base"]
                 self.files, self.skipped = dict(given["files"]), dict(given["skipped"])
+                self.unshown = given["unshown"]
                 self.tests = given["tests"] and TestRun(**given["tests"])
             case "piece_inspected":
                 student = by_seat(self.students, given["seat"])
@@ -125,8 +139,9 @@ class Review(Deliberation):
                 self.full += [Piece(**given)] * given["full"]
             case "piece_missed":
                 self.missed.append(Piece(**given))
+            case "code_inspected":
+                self.quorum, self.unread = given["quorum"], [Place(**one) for one in given["unread"]]
             case "findings_merged":
-                self.findings = [Finding(**one) for one in given["findings"]]
-                self.unread = [Place(**one) for one in given["unread"]]
+                self.findings += [Finding(**one) for one in given["findings"]]
             case "finding_checked":
                 self.findings[given["n"] - 1].checks.append(Check(**given))

@@ -1,6 +1,6 @@
 """The papers of a code review."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import WithJsonSchema, create_model
@@ -13,7 +13,7 @@ from venire.prompts.review import OPENINGS
 
 MOST_FINDINGS = 5  # in one piece
 Severity = one_of(SEVERITIES[::-1])
-Decision = one_of(("confirm", "reject"))
+YesNo = one_of(("yes", "no"))
 
 
 class Span(Paper):
@@ -34,20 +34,20 @@ class Inspection(Paper):
 
 class CrossReview(Paper):
     reason: Annotated[Text, sentences(1, 80)]
-    decision: Decision  # type: ignore[valid-type]
+    code_has_defect: YesNo  # type: ignore[valid-type]
 
     @property
     def confirms(self) -> bool:
-        return bool(self.decision == "confirm")
+        return bool(self.code_has_defect == "yes")
 
 
 class Summary(Answer):
     final_answer: Annotated[Text, sentences(4, 240)]
 
 
-def inspection(lines: Mapping[int, str]) -> type[Inspection]:
+def inspection(lines: Sequence[tuple[int, str]]) -> type[Inspection]:
     """A grammar lets only these lines be quoted, each under its own number; with none, it leaves the quote free."""
-    bound = [{"quote": text, "first_line": number, "last_line": number} for number, text in lines.items()]
+    bound = [{"quote": text, "first_line": number, "last_line": number} for number, text in lines]
     report = {key: value for key, value in Report.grammar_schema().items() if key != "$defs"}
     report["properties"]["span"] = {"enum": bound} if bound else Span.grammar_schema()
     return create_model("Inspection", __base__=Inspection, findings=none_or_some(Report, report, MOST_FINDINGS))

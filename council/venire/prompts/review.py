@@ -50,8 +50,8 @@ class ReviewPrompts(Frame):
             listing(code),
             f"Another reviewer reports a defect. {FOREIGN.format(marker)}",
             fenced(report, marker),
-            "You check that report against the code. Reply as JSON, with your reason and then your decision: confirm "
-            "if the code has this defect and it should be fixed, and otherwise reject.",
+            "You check that report against the code. Reply as JSON. Give your reason, and then say in code_has_defect "
+            "whether the code has this very defect, and it is worth fixing: yes or no.",
         )
 
     def summary(

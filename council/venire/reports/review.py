@@ -1,6 +1,7 @@
 """The sentences about a code review."""
 
 from collections.abc import Iterator
+from textwrap import dedent
 
 from venire.ledger.review import SEVERITIES, Check, Finding, Review
 from venire.reports.phrases import Phrases, count
@@ -13,15 +14,15 @@ class ReviewPhrases(Phrases):
     def labels(self) -> list[str]:
         run = self._run
         unread = sum(place.last_line - place.first_line + 1 for place in run.unread)
-        skipped = [path for path, why in run.skipped.items() if why != "empty"]
+        skipped = [path for path, why in run.skipped.items() if why != "empty" and path not in run.unshown]
+        undecided = run.having("undecided")
         found = {
-            f"Incomplete: no member inspected {count(unread, 'line')}.": run.unread,
-            f"Incomplete: {count(len(run.having('undecided')), 'finding')} could not be checked.": run.having(
-                "undecided"
-            ),
+            f"Incomplete: {count(unread, 'line')} fell short of the quorum of {run.quorum}.": run.unread,
+            f"Incomplete: {count(len(run.unshown), 'file')} that may hold code could not be shown.": run.unshown,
+            f"Incomplete: {count(len(undecided), 'finding')} could not be checked.": undecided,
             f"Absences: a member missed {count(len(run.missed), 'piece')} of the code.": run.missed,
             f"Tests: they {run.tests and run.tests.outcome}.": run.tests and run.tests.status != 0,
-            f"Not reviewed: {count(len(skipped), 'file')} in scope could not be shown, or not whole.": skipped,
+            f"Not reviewed: {count(len(skipped), 'file')} in scope had no text to show.": skipped,
             f"Full lists: {count(len(run.full), 'inspection')} reached the limit, so there may be more.": run.full,
         }
         return [*super().labels(), *(label for label, holds in found.items() if holds)]
@@ -39,7 +40,7 @@ class ReviewPhrases(Phrases):
         fates = [f"{len(run.having(status)):,} {status}" for status in ("verified", "rejected", "undecided")]
         return (
             f"{count(sum(run.files.values()), 'line')} in {count(len(run.files), 'file')}. Findings: "
-            f"{', '.join(fates)}, and {len(run.dropped):,} dropped for a false quote."
+            f"{', '.join(fates)}, and {len(run.dropped):,} dropped by the check of quotes."
         )
 
     def groups(self) -> list[tuple[str, list[Finding]]]:
@@ -52,15 +53,24 @@ class ReviewPhrases(Phrases):
         return [*self._run.having("undecided"), *self._run.having("rejected")]
 
     def authors(self, finding: Finding) -> str:
-        return f"Reported by {', '.join(f'{self.member} {seat}' for seat in finding.authors)}"
+        alone = ", each on its own, which leaves no other seat to check it" * finding.unanimous
+        return f"Reported by {', '.join(f'{self.member} {seat}' for seat in finding.authors)}{alone}"
 
     def checker(self, check: Check) -> str:
         who = f"{self.member} {check.seat}" if check.seat else self.chair
         return f"{who} {'confirms' if check.confirms else 'rejects'}"
 
+    def block(self, text: str) -> list[tuple[range, str]]:
+        """For Markdown, which would lose the indentation: each line's own, and its text."""
+        lines = filter(str.strip, dedent(text.expandtabs(4)).split("\n"))
+        return [(range(min(len(line) - len(line.lstrip()), 80)), line) for line in lines]
+
     def gaps(self) -> list[tuple[str, str]]:
         """What was in scope and was not reviewed, and why."""
-        return [*((place.where, "no member inspected it") for place in self._run.unread), *self._run.skipped.items()]
+        return [
+            *((place.where, "too few members inspected it") for place in self._run.unread),
+            *self._run.skipped.items(),
+        ]
 
     def listed(self, finding: Finding) -> Iterator[str]:
         yield f"{finding.where}: {finding.severity}: {self.text(finding.problem)}"

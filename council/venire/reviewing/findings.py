@@ -1,7 +1,7 @@
 """What code does with the members' reports: it checks their quotes, and merges those that are the same."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 
@@ -11,6 +11,11 @@ from venire.reviewing.snapshot import Excerpt
 from venire_serving.markup import ZERO_WIDTH_SPACE
 
 WIDEST = 30  # lines of one finding
+Report = tuple[int, Defect]  # with its author's seat
+_STOCK = re.compile(  # words that unlike reports have in common
+    r"\b(?:this|that|the|an?|it|its|code|function|line|is|are|be|does|do|not|will|can|may|to|of|in|on|if|when|which|and)\b",
+    re.IGNORECASE,
+)
 _GUTTER = re.compile(r"^[+ ]*\d+ \|", re.MULTILINE)
 
 
@@ -46,21 +51,29 @@ def _locate(quote: str, lines: Mapping[int, str]) -> list[int]:
     return owners[match.start() : match.end()] if match else []
 
 
-def merge(reports: Iterable[tuple[int, Defect]]) -> list[Finding]:
-    """Reports on overlapping lines, in much the same words, become one finding in the words of the gravest."""
-    merged: list[Finding] = []
-    at: dict[tuple[str, int], list[Finding]] = defaultdict(list)
+def merge(reports: Iterable[Report], first: int = 1) -> list[tuple[Finding, list[Report]]]:
+    """Reports on overlapping lines, in much the same words, become one finding in the words of the gravest.
+
+    Beside each finding are the reports in it that have other words.
+    """
+    merged: list[tuple[Finding, list[Report]]] = []
+    at: dict[tuple[str, int], list[tuple[Finding, list[Report]]]] = defaultdict(list)
     for seat, defect in sorted(reports, key=lambda report: _rank(report[1])):
         places = [(defect.path, number) for number in range(defect.first_line, defect.last_line + 1)]
-        near = (finding for place in places for finding in at[place])
-        if same := next((one for one in near if similarity(one.problem, defect.problem) >= SAME_CLAIM), None):
-            same.authors = sorted({*same.authors, seat})
-            same.also += [defect.problem] if defect.problem not in (same.problem, *same.also) else []
+        if same := next((one for place in places for one in at[place] if _alike(one[0], defect)), None):
+            finding, others = same
+            finding.authors = sorted({*finding.authors, seat})
+            others += [(seat, defect)] * (defect.problem != finding.problem)
+            finding.also = list(dict.fromkeys(other.problem for _, other in others))
             continue
-        merged.append(Finding(**dict(defect), n=len(merged) + 1, authors=[seat]))
+        merged.append((Finding(**dict(defect), n=first + len(merged), authors=[seat]), []))
         for place in places:
             at[place].append(merged[-1])
     return merged
+
+
+def _alike(one: Defect, other: Defect) -> bool:
+    return similarity(*(_STOCK.sub("", defect.problem) for defect in (one, other))) >= SAME_CLAIM
 
 
 def _rank(defect: Defect) -> tuple[int, str, int, str]:
@@ -68,12 +81,14 @@ def _rank(defect: Defect) -> tuple[int, str, int, str]:
     return SEVERITIES.index(defect.severity), defect.path, defect.first_line, defect.problem
 
 
-def unread(files: Iterable[Excerpt], inspected: Iterable[Excerpt]) -> list[Place]:
-    seen = {(piece.path, line.number) for piece in inspected for line in piece.lines}
+def unread(files: Iterable[Excerpt], inspected: Mapping[int, Iterable[Excerpt]], quorum: int) -> list[Place]:
+    """The lines that fewer than `quorum` members inspected."""
+    each = ({(piece.path, line.number) for piece in some for line in piece.lines} for some in inspected.values())
+    readers = Counter(line for lines in each for line in lines)
     return [
         place(file._replace(lines=list(lines)))
         for file in files
-        for read, lines in groupby(file.lines, key=lambda line: (file.path, line.number) in seen)
+        for read, lines in groupby(file.lines, key=lambda line: readers[file.path, line.number] >= quorum)
         if not read
     ]
 

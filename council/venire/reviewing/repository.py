@@ -10,6 +10,7 @@ from typing import IO, NamedTuple, cast
 from venire.errors import InputError, SetupError
 
 LINK, SUBMODULE, PROGRAM, GONE = "120000", "160000", "100755", "000000"
+CHUNK = 1 << 20
 _OVERRIDING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_DIFF_OPTS")  # git sets some of these for a hook
 
 
@@ -76,14 +77,18 @@ class Repository:
                 hunks[-1].removed.append(line[1:].removesuffix("\r"))
         return hunks
 
-    def contents(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, bytes]]:
+    def contents(self, entries: Iterable[Entry], most: int = 1 << 62) -> Iterator[tuple[Entry, bytes]]:
+        """Each file's content, or its first `most` bytes."""
         with self._start("cat-file", "--batch") as git:
             asking, answers = cast(IO[bytes], git.stdin), cast(IO[bytes], git.stdout)
             for entry in entries:
                 os.write(asking.fileno(), f"{entry.blob}\n".encode())
                 if answers.readline().split()[1:2] != [b"blob"]:
                     raise InputError(f"The repository lacks the content of {entry.path!r}; is it a partial clone?")
-                yield entry, answers.read(entry.size + 1)[:-1]
+                content = answers.read(min(entry.size, most))
+                for left in range(entry.size + 1 - len(content), 0, -CHUNK):
+                    answers.read(min(left, CHUNK))
+                yield entry, content
 
     def _git(self, *arguments: str, problem: str | None = None) -> bytes:
         git = self._start(*arguments)

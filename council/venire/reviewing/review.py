@@ -11,12 +11,13 @@ from venire.council import Options as HearingOptions
 from venire.ledger.review import Review, TestRun
 from venire.ledger.writing import Watcher
 from venire.prompts import review as prompts
-from venire.protocols.review import CodeReview
+from venire.protocols.review import CodeReview, check_panel
 from venire.reviewing.snapshot import Snapshot, take
 
 
 class Options(TypedDict, total=False):
     paths: Sequence[str]  # files, folders or patterns; by default, everything
+    exclude: Sequence[str]
     base: str | None  # only what changed since this revision is reviewed
     focus: str | None
     council: Council | None
@@ -33,9 +34,10 @@ def review(repo: Path | str = ".", rev: str = "HEAD", **options: Unpack[Options]
 async def areview(
     repo: Path | str = ".", rev: str = "HEAD", *, paths: Sequence[str] = (), base: str | None = None,
     focus: str | None = None, council: Council | None = None, seed: int | None = None, watch: Watcher | None = None,
-    budget: float | None = None,
+    budget: float | None = None, exclude: Sequence[str] = (),
 ) -> Review:  # fmt: skip
-    council, snapshot = council or Council(), take(repo, rev, listed(paths), base)
+    council, snapshot = council or Council(), take(repo, rev, listed(paths), base, listed(exclude))
+    check_panel(council.panel)
     return await hear(council, snapshot, None, focus, seed=seed, watch=watch, budget=budget)
 
 

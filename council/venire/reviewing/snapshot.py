@@ -1,6 +1,8 @@
 """Pins a commit, and takes from it the text that a review covers."""
 
+import codecs
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -11,8 +13,16 @@ from venire.errors import InputError
 from venire.protocols.matters import MOST_CHARACTERS
 from venire.reviewing.repository import LINK, SUBMODULE, Entry, Hunk, Repository
 
-MOST_FILES, LARGEST_FILE, LONGEST_LINE = 2000, 1 << 20, 2000
+MOST_FILES, LARGEST_FILE = 2000, 1 << 24
 AROUND = 10  # lines on each side of a change
+UNKNOWN, LARGE, MISNAMED = MAY_BE_CODE = ("binary, and of no known kind", "text of over 16 MB", "its name is not UTF-8")
+ASSET = re.compile(
+    r"\.(png|jpe?g|gif|webp|avif|ico|icns|bmp|tiff?|pdf|woff2?|ttf|otf|eot|mp[34]|wav|ogg|flac|mov|webm|mo"
+    r"|docx|xlsx|pptx|parquet|np[yz]|safetensors|sqlite3?|zip|gz|bz2|xz|zst|DS_Store)$",
+    re.IGNORECASE,
+)
+_NO_TEXT = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
+UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class Line(NamedTuple):
@@ -38,49 +48,58 @@ class Snapshot(NamedTuple):
     commit: str
     base: str | None  # where the diff starts, if only a diff is reviewed
     files: dict[str, Excerpt]
-    skipped: dict[str, str]  # paths in scope that no member is shown, or not whole, and why
+    skipped: dict[str, str]  # paths in scope that no member is shown, and why
+
+    @property
+    def unshown(self) -> list[str]:
+        return [path for path, why in self.skipped.items() if why in MAY_BE_CODE]
 
 
-def take(repo: Path | str, rev: str = "HEAD", paths: Sequence[str] = (), base: str | None = None) -> Snapshot:
+def take(
+    repo: Path | str, rev: str = "HEAD", paths: Sequence[str] = (), base: str | None = None, exclude: Sequence[str] = ()
+) -> Snapshot:
     repository = Repository(Path(repo))
     commit = repository.commit(rev)
     entries = {entry.path: entry for entry in repository.entries(commit)}
     fork = None if base is None else repository.fork_point(base, commit)
     before = dict.fromkeys(entries) if fork is None else repository.changed(fork, commit)
-    scope = [path for path in _scope(sorted({*entries, *before}), repository.prefix, paths) if path in before]
+    scope = sorted(_scope({*entries, *before}, repository.prefix, paths, exclude) & before.keys())
     skipped = {_printable(path): why for path in scope if (why := _no_file(entries.get(path)))}
+    wanted = (entries[path] for path in scope if _printable(path) not in skipped)
     files, characters = dict[str, Excerpt](), 0
-    for entry, content in repository.contents(entries[path] for path in scope if _printable(path) not in skipped):
-        if b"\0" in content or not content.strip():
-            skipped[entry.path] = "binary, or UTF-16" if content.strip() else "empty"
+    for entry, content in repository.contents(wanted, LARGEST_FILE):
+        old, wide = before[entry.path], content.startswith(UTF_16)
+        text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+        if why := _no_text(entry, text, changed=bool(old)):
+            skipped[entry.path] = why
             continue
-        old, texts = before[entry.path], _texts(content)
-        whole = [Line(number, text, " " if fork is None else "+") for number, text in enumerate(texts, 1)]
-        lines = _changes(texts, repository.hunks(old, entry.blob)) if old else whole
-        if any(len(line.text) > LONGEST_LINE for line in lines):
-            skipped[entry.path] = f"whatever lies past {LONGEST_LINE:,} characters of a line"
-        files[entry.path] = Excerpt(entry.path, [line._replace(text=line.text[:LONGEST_LINE]) for line in lines])
-        characters += sum(len(line.text) + 1 for line in files[entry.path].lines)
+        texts = [line.removesuffix("\r") for line in text.replace("\0", "\ufffd").removesuffix("\n").split("\n")]
+        whole = (Line(number, line, " " if fork is None else "+") for number, line in enumerate(texts, 1))
+        lines = _changes(texts, repository.hunks(old, entry.blob)) if old and not wide else list(whole)
+        files[entry.path] = Excerpt(entry.path, lines)
+        characters += sum(len(line.text) + 1 for line in lines)
         if len(files) > MOST_FILES or characters > MOST_CHARACTERS:
             limits = f"{MOST_FILES:,} files and {MOST_CHARACTERS:,} characters"
-            raise InputError(f"A review covers up to {limits}; narrow it with --path or --base.")
+            raise InputError(f"A review covers up to {limits}; narrow it with --path, --exclude or --base.")
     if not files and fork is None:
         raise InputError(f"The commit {commit[:12]} has no text file to review in that scope.")
     return Snapshot(repository, commit, fork, files, skipped)
 
 
-def _scope(known: list[str], prefix: str, paths: Sequence[str]) -> list[str]:
-    """Each of `paths` is a file, a folder or a pattern, from the folder that was given as the repository."""
-    chosen = set()
-    for given in paths or ["."]:
-        wanted = posixpath.normpath(posixpath.join(prefix, given))
-        if wanted.startswith("/") or wanted.split("/")[0] == "..":
-            raise InputError(f"The path {given!r} leads out of the repository; give it from the repository's folder.")
-        found = [path for path in known if wanted == "." or f"{path}/".startswith(f"{wanted}/")]
-        if not (found := found or [path for path in known if fnmatchcase(path, wanted)]):
-            raise InputError(f"The commit has no file at {wanted!r}; a review sees only what is committed.")
-        chosen.update(found)
-    return sorted(chosen)
+def _scope(known: set[str], prefix: str, paths: Sequence[str], exclude: Sequence[str]) -> set[str]:
+    chosen = {given: _named(known, prefix, given) for given in paths or ["."]}
+    for given in (given for given, found in chosen.items() if not found):
+        raise InputError(f"The commit has no file at {prefix + given!r}; a review sees only what is committed.")
+    return set().union(*chosen.values()).difference(*(_named(known, prefix, given) for given in exclude))
+
+
+def _named(known: set[str], prefix: str, given: str) -> set[str]:
+    """A file, a folder or a pattern, from the folder that was given as the repository."""
+    wanted = posixpath.normpath(posixpath.join(prefix, given))
+    if wanted.startswith("/") or wanted.split("/")[0] == "..":
+        raise InputError(f"The path {given!r} leads out of the repository; give it from the repository's folder.")
+    found = {path for path in known if wanted == "." or f"{path}/".startswith(f"{wanted}/")}
+    return found or {path for path in known if fnmatchcase(path, wanted)}
 
 
 def _printable(path: str) -> str:
@@ -90,16 +109,17 @@ def _printable(path: str) -> str:
 def _no_file(entry: Entry | None) -> str | None:
     if entry is None:
         return "deleted"
-    if _printable(entry.path) != entry.path:
-        return "its name is not UTF-8"
-    large = "larger than 1 MB" if entry.size > LARGEST_FILE else None
-    return {LINK: "a link", SUBMODULE: "a submodule"}.get(entry.mode, large)
+    misnamed = MISNAMED if _printable(entry.path) != entry.path else None
+    return {LINK: "a link", SUBMODULE: "a submodule"}.get(entry.mode, misnamed)
 
 
-def _texts(content: bytes) -> list[str]:
-    """The file's lines as git counts them. A stray byte or a long line does not keep the rest from review."""
-    text = content.decode("utf-8-sig", errors="replace")
-    return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
+def _no_text(entry: Entry, text: str, changed: bool) -> str | None:
+    """A few stray bytes do not keep a file from review."""
+    if 10 * len(_NO_TEXT.findall(head := text[:100_000])) > len(head) or ("\0" in head and ASSET.search(entry.path)):
+        return "binary" if ASSET.search(entry.path) else UNKNOWN
+    if entry.size > LARGEST_FILE:
+        return LARGE
+    return None if text.strip() else "emptied" if changed else "empty"
 
 
 def _changes(texts: list[str], hunks: list[Hunk]) -> list[Line]:
