@@ -67,7 +67,8 @@ def ask(
     for source in [*(context or ()), *filter(None, [schema]), *(one for one in worn if isinstance(one, Path))]:
         if output and output.exists() and source.exists() and output.samefile(source):
             raise InputError(f"The output {output} is also an input; choose another.")
-    seated = Original.of(rerun).config() if rerun and not (config or seat or fleet) else flags.council(config, fleet)
+    seated = Original.of(rerun).config() if rerun and not config else flags.council(config, None)
+    seated = seated.on_fleet(fleet) if fleet else seated
     council = Council(
         seat or (), chair, config=seated, precision=precision, skeptic=skeptic, strict=strict, lenses=worn,
         rubric=flags.listed(rubric) or (),

@@ -36,10 +36,10 @@ def leaderboard(
         rows = [
             [
                 one.model + " (FAKE runs)" * one.fake, f"{one.mean_rank:.2f}", f"{one.low:.2f} to {one.high:.2f}",
-                f"{one.runs:,}", f"{one.ballots:,}",
+                f"{one.questions:,}", f"{one.runs:,}", f"{one.ballots:,}",
             ]
             for one in board.models
         ]  # fmt: skip
-        show_table(["Model", "mean rank", "95% interval", "runs", "ballots"], rows)
+        show_table(["Model", "mean rank", "95% interval", "questions", "runs", "ballots"], rows)
         show()
         show(f"From {count(board.runs, 'deliberation')}. A rank of 0 is always first, 1 always last, and 0.5 chance.")

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -39,7 +40,6 @@ class Options(TypedDict, total=False):
     if_worthwhile: bool  # one seat answers a question that is not worth a council
     task_type: str | None  # these two are taken as given by `if_worthwhile`
     complexity: float | None
-    rerun_of: str | None
 
 
 class Council:
@@ -89,14 +89,20 @@ class Council:
     ) -> DocketSummary:
         """Deliberates on each row of a file, and writes its report. It resumes a run that was cut short."""
         hearing, shared = self.hearing(**options)
+        inside = not any(juror.outside for juror in hearing.panel.everyone)
         with in_bulk():
-            return await Docket(Path(path), Path(output) if output else None, shared).run(hearing, fresh)
+            return await Docket(Path(path), Path(output) if output else None, shared, inside).run(hearing, fresh)
 
     async def arerun(self, ledger: Path | str, **options: Unpack[Options]) -> Deliberation:
-        """Puts a recorded question to this council, with its documents, protocol and seed. The new record names it."""
+        """Puts a recorded question to this council. What neither it nor the options set is as it was recorded."""
         original = Original.of(ledger)
         given: Any = original.options | {name: value for name, value in options.items() if value not in (None, ())}
-        return await self.aask(original.question, **given)
+        filled = original.fill(self.config)
+        panel = self.panel if filled.members == self.config.members else Panel.of(filled)
+        hearing, shared = self._hearing(replace(panel, rubric=filled.rubric), given)
+        again = shared.asking(original.posed.payload["task"])._replace(rerun_of=original.posed)
+        (run,) = [run async for run in hearing.hear([again])]
+        return run
 
     async def ashould_convene(
         self, question: str, task_type: str | None = None, complexity: float | None = None
@@ -130,9 +136,12 @@ class Council:
 
     def hearing(self, **options: Unpack[Options]) -> tuple[Hearing, Matter]:
         """Checks the options. Returns how questions will be heard, and what they all share."""
+        return self._hearing(self.panel, options)
+
+    def _hearing(self, panel: Panel, options: Options) -> tuple[Hearing, Matter]:
         if unknown := sorted(options.keys() - Options.__optional_keys__):
             raise InputError(f"There is no option {unknown[0]!r}; {nearest(unknown[0], Options.__annotations__)}")
-        protocol, panel = choose(options.get("protocol") or self.protocol), self.panel
+        protocol = choose(options.get("protocol") or self.protocol)
         if isinstance(protocol, Single) or (isinstance(protocol, Roundtable) and len(panel.students) == 1):
             protocol, panel = Single(), panel.alone()
         budget = options.get("budget")
@@ -140,8 +149,7 @@ class Council:
         hearing = Hearing(
             panel.sitting(protocol), protocol, options.get("seed"), options.get("watch"), purse, _triage(options)
         )
-        shared = matter("?", options.get("context", ()), options.get("schema"))
-        return hearing, shared._replace(rerun_of=options.get("rerun_of"))
+        return hearing, matter("?", options.get("context", ()), options.get("schema"))
 
 
 def _triage(options: Options) -> Triage | None:

@@ -13,7 +13,7 @@ import orjson
 from venire import home, reports
 from venire.dispatch import seated
 from venire.errors import InputError, SetupError
-from venire.jury.columns import text_of
+from venire.jury.columns import LOCAL_ONLY_NAME, UNMARKED, text_of
 from venire.jury.questions import folded
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.events import Event
@@ -60,10 +60,10 @@ class DocketSummary:
 
 
 class Docket:
-    def __init__(self, source: Path, output: Path | None, shared: Matter) -> None:
+    def __init__(self, source: Path, output: Path | None, shared: Matter, all_inside: bool) -> None:
         if output:
             writing.check_destination(output, source)
-        self._output, self._entries = output, list(entries(source, shared))
+        self._output, self._entries = output, list(entries(source, shared, all_inside))
 
     async def run(self, hearing: Hearing, fresh: bool) -> DocketSummary:
         panel, watch = hearing.panel, hearing.watch
@@ -134,9 +134,11 @@ def _table(source: Path) -> Table:
     return open_table(source)
 
 
-def entries(source: Path, shared: Matter) -> Iterator[Entry]:
+def entries(source: Path, shared: Matter, all_inside: bool = False) -> Iterator[Entry]:
+    """A row that is marked local-only is left with a problem, unless every seat that would see it is inside."""
     table = _table(source)
-    names = {folded(str(column)): column for column in table.columns}
+    marks = [column for column in table.columns if LOCAL_ONLY_NAME.fullmatch(str(column))]
+    names = {folded(str(column)): column for column in table.columns if column not in marks}
     others = [column for name, column in names.items() if name not in ("id", "context")]
     if (column := names.get("question", others[0] if len(others) == 1 else None)) is None:
         raise InputError(
@@ -146,6 +148,8 @@ def entries(source: Path, shared: Matter) -> Iterator[Entry]:
     for number, (cells, problem) in enumerate(table.rows(), 1):
         name, context = (text_of(cells.get(names.get(key, key))) for key in ("id", "context"))
         item = name.encode(errors="replace").decode() or number
+        if not all_inside and any(folded(text_of(cells.get(mark))) not in UNMARKED for mark in marks):
+            problem = problem or f"row {number}: it is marked local-only, and a seat that is outside would see it"
         try:
             documents = {"context": context} if context else {}
             yield Entry(item, None if problem else shared.asking(text_of(cells.get(column)), documents), problem)

@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from venire.config import CouncilConfig, parse
+from venire.config import CouncilConfig, SeatConfig, parse
 from venire.errors import InputError
 from venire.ledger import reading
+from venire.ledger.events import Event
 from venire.prompts.frame import Document
 from venire.protocols.catalogue import PROTOCOLS
 from venire.protocols.panel import SETTINGS
@@ -14,7 +15,7 @@ from venire.protocols.single import Single
 
 
 class Original(NamedTuple):
-    question: str
+    posed: Event
     options: dict[str, Any]  # for `Council.ask`
     council: dict[str, Any]
 
@@ -26,17 +27,36 @@ class Original(NamedTuple):
             raise InputError(f"{path} is the record of {protocol!r}, which `ask` cannot repeat.")
         try:
             options = {
-                "protocol": protocol, "seed": int(given["seed"]), "rerun_of": event.session_id,
+                "protocol": protocol, "seed": int(given["seed"]),
                 "context": [Document(one["name"], one["text"]) for one in given["documents"]],
                 "schema": given["schema"] and json.loads(given["schema"]),
             }  # fmt: skip
-            return cls(given["task"], options, _council(given))
+            return cls(event, options, _council(given))
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path} does not hold all that is needed to repeat it.") from error
 
     def config(self) -> CouncilConfig:
         """The council that sat. A record holds no key, price or egress rule, so it can seat nobody outside."""
-        return parse(CouncilConfig, self.council, f"The council of {self.options['rerun_of']}")
+        return parse(CouncilConfig, self.council, f"The council of {self.posed.session_id}")
+
+    def fill(self, council: CouncilConfig) -> CouncilConfig:
+        """Another council, with the record's rubric if it has none, and its lenses if it has the same members."""
+        recorded, members = self.config(), [seat for seat in council.members if not seat.escalation_only]
+        filled: dict[str, Any] = {"rubric": council.rubric or recorded.rubric}
+        if [seat.id for seat in members] == [seat.id for seat in recorded.members]:
+            worn = iter(recorded.members)
+            filled["members"] = tuple(
+                seat if seat.escalation_only else _as(seat, next(worn)) for seat in council.members
+            )
+        return council.model_copy(update=filled)
+
+
+def _as(seat: SeatConfig, recorded: SeatConfig) -> SeatConfig:
+    return (
+        seat.model_copy(update={"lens": recorded.lens, "name": recorded.name})
+        if recorded.lens and not seat.lens
+        else seat
+    )
 
 
 def _council(given: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from tests.council.debate import CHAIR, NAMES, Debate
 from tests.server import prompt_of
 
 STEPS = {
-    "with your answer to": "answer", "Choose one course": "propose", "You are their judge": "rank",
+    "your answer to the question": "answer", "Choose one course": "propose", "You are their judge": "rank",
     "You are their reviewer": "score", "Which is the better course": "duel", "In chosen,": "recommend",
     "disputes between": "disputes", "You are the chair": "synthesize", "Request: ": "triage",
 }  # fmt: skip
@@ -63,7 +63,7 @@ class Contest(Debate):
         verdict = {"final_answer": "Road 1.", "confidence_note": "Fairly sure."}
         match step:
             case "answer":
-                return {"final_answer": f"Take road {seat}."}
+                return {"answer" if "your reasons" in prompt else "final_answer": f"Take road {seat}."}
             case "propose":
                 return proposal(seat)
             case "rank":
@@ -81,7 +81,7 @@ class Contest(Debate):
             case "triage":
                 return self._weighed(prompt)
         item = {"source": "Member 3", "kind": "position", "substance": "Road 3 is safer."}
-        return verdict | ({"minority_report": [item]} if "minority report" in prompt else {})
+        return verdict | ({"minority_report": [item] * ("Member 3" in prompt)} if "minority report" in prompt else {})
 
     def _weighed(self, prompt):
         heavy = re.search("close it|sell|Rebuild", prompt)

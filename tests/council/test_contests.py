@@ -11,6 +11,7 @@ from tests.council.test_quorum import FAKES, council, labels
 from tests.server import prompt_of
 from venire import Council, reports
 from venire.ledger.standings import Ballot, standings
+from venire.protocols import wording
 from venire.protocols.catalogue import PROTOCOLS
 
 ALPHA, BRAVO, CHARLIE = NAMES
@@ -43,7 +44,7 @@ def test_no_models_name_reaches_a_peer_or_the_chair(contest, protocol):
     scores = {label: dict.fromkeys(("accuracy", "insight", "completeness"), 3) for label in "AB"}
     contest.replies = {
         (ALPHA, 1): sheet(1, nuance=boast, claims=[boast]),
-        (ALPHA, "answer"): {"final_answer": boast},
+        (ALPHA, "answer"): {"answer": boast},
         (ALPHA, "propose"): proposal(1, risks=[boast]),
         (ALPHA, "score"): {**scores, "ranking": ["A", "B"], "reason": boast.partition(". ")[2]},
     }
@@ -89,6 +90,20 @@ def test_each_judge_has_its_own_order_and_never_its_own_entry(contest, protocol)
         assert all(seat not in roads(body) for body in contest.requests(JUDGING[protocol], model))
         assert len({tuple(run.ballots[seat - 1].shown.values()) for run in runs}) == 2
     assert all(places(run) == places(runs[0]) for run in runs)
+
+
+@pytest.mark.parametrize("protocol", JUDGING)
+def test_with_one_ballot_the_gap_is_told_and_with_none_there_is_no_verdict(contest, protocol):
+    contest.replies = {(model, JUDGING[protocol]): 400 for model in (BRAVO, CHARLIE)}
+    assert "Not ranked: no ballot holds Member 1" in labels(ask(contest, protocol))
+    assert "and 1 judged the others" in prompt_of(contest.server.requests[-1])
+    contest.replies[ALPHA, JUDGING[protocol]] = 400
+    assert ask(contest, protocol).failed_reason == "0 of 3 members contributed to round 2, which needs 1"
+
+
+@pytest.mark.parametrize(("one", "other"), [("Bill in €.", "Bill in £."), ("x != 0", "x = 0"), ("मिल", "माल")])
+def test_options_that_differ_by_a_sign_are_not_the_same(one, other):
+    assert (wording.same(one, other), wording.same(f"{one} ", one.upper().rstrip("."))) == (False, True)
 
 
 def test_an_absent_judge_gains_nothing_from_its_rivals_missing_ballot():

@@ -16,12 +16,16 @@ def ranks(board):
 
 def test_ranks_add_up_over_protocols_and_follow_the_ledgers(contest):
     assert leaderboard().models == []
-    runs = [council(contest).ask("?", protocol=name) for name in ("deliberate", "decide", "roundtable", "quorum")]
+    runs = [
+        council(contest).ask(f"{name}?", protocol=name) for name in ("deliberate", "decide", "roundtable", "quorum")
+    ]
     board = leaderboard()
     assert (ranks(board), board.runs) == ([(ALPHA, 0, 3, 6), (BRAVO, 0.5, 3, 6), (CHARLIE, 1, 3, 6)], 3)
     assert (board.models[0].low, board.models[0].high) == (0, pytest.approx(0.5615, abs=1e-3))
     assert leaderboard("decide").runs == 1
-    purging.purge([runs[0].id])
+    again = council(contest).rerun(runs[0].id)
+    assert (leaderboard().models[0].runs, leaderboard().models[0].high) == (4, board.models[0].high)
+    purging.purge([runs[0].id, again.id])
     Path(runs[1].ledger).write_text(Path(runs[1].ledger).read_text().replace("road 3", "road 4"))
     Path(runs[2].ledger).with_name("copy.jsonl").write_bytes(Path(runs[2].ledger).read_bytes())
     board = leaderboard()

@@ -66,7 +66,7 @@ def test_markdown_keeps_text_as_text(hostile):
 @pytest.mark.parametrize("protocol", ["decide", "roundtable"])
 def test_a_ranking_protocols_report_keeps_text_as_text(browser, contest, tmp_path, protocol):
     contest.replies = {
-        (BRAVO, "answer"): {"final_answer": f"Take road 2. {HOSTILE}"},
+        (BRAVO, "answer"): {"answer": f"Take road 2. {HOSTILE}"},
         (BRAVO, "propose"): proposal(2, option=f"Take road 2. {HOSTILE}", risks=[HOSTILE]),
         (CHAIR, "disputes"): {"disputes": [{**DISPUTE, "claim": HOSTILE, "chair_did": HOSTILE}]},
     }

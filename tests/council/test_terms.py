@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 import venire
-from tests.council.contest import priced
+from tests.council.contest import priced, proposal
 from tests.council.debate import CHAIR, NAMES
 from tests.council.test_quorum import FAKES, council, labels
+from tests.server import prompt_of
 from venire import Council, CouncilConfig, dispatch, reports
 from venire.errors import BudgetError
 from venire.ledger import reading
@@ -91,28 +92,62 @@ def test_a_budget_is_refused_with_no_spend_or_reaches_a_verdict(contest, protoco
     assert run.bill.cost <= least
 
 
-def test_members_cannot_spend_the_chairs_share(contest):
+@pytest.mark.parametrize("protocol", ["deliberate", "decide", "roundtable"])
+@pytest.mark.parametrize("margin", [1.01, 1.8])
+def test_a_budget_that_is_accepted_gives_a_verdict_though_members_fill_their_room(contest, protocol, margin):
     usual = contest.server.reply
 
     def wordy(body):
+        seat, tokens = NAMES.get(body["model"]), body["max_tokens"]
+        text = f"Take road {seat}. " + "word " * min(tokens - 10, 3000)
+        contest.replies[body["model"], "answer"] = {"answer": text}
+        contest.replies[body["model"], "propose"] = proposal(seat, option=text)
         status, reply = usual(body)
-        return status, {**reply, "usage": {"prompt_tokens": 100, "completion_tokens": body["max_tokens"]}}
+        return status, {**reply, "usage": {"prompt_tokens": len(prompt_of(body)) // 4, "completion_tokens": tokens}}
 
-    contest.server.reply = wordy
-    run = Council(config=CouncilConfig(**priced(contest))).ask("Which road?", protocol="deliberate", budget=20)
-    assert (run.answer, {one.reason for one in run.absences}) == ("Road 1.", {"no_money"})
-    assert run.bill.cost <= 20
-    assert "could not be paid for" in labels(run)
+    contest.server.reply, seated = wordy, Council(config=CouncilConfig(**priced(contest)))
+    with pytest.raises(BudgetError) as refusal:
+        seated.ask("Which road?", protocol=protocol, budget=0)
+    budget = margin * float(str(refusal.value).rpartition("$")[2].partition(";")[0])
+    run = seated.ask("Which road?", protocol=protocol, budget=budget)
+    assert (run.answer, run.bill.cost <= budget, "could not be paid for" in labels(run)) == ("Road 1.", True, True)
+    judging = {"protocol": protocol, "stages": [{"kind": list(PROTOCOLS[protocol].stages)[1], "policy": {"quorum": 3}}]}
+    with pytest.raises(BudgetError):
+        Council(config=CouncilConfig(**priced(contest, **judging))).ask("Which road?", budget=budget)
+
+
+def test_a_local_only_row_reaches_no_council_with_an_outside_seat(contest, tmp_path):
+    (source := tmp_path / "questions.csv").write_text("ask,Local only\nSecret road?,x\nOpen road?,no\n")
+    chair, egress = with_cloud(contest)
+    rows = council(contest, chairman=chair, egress=egress).ask_file(source, protocol="decide").deliberations
+    assert ([row["answer"] for row in rows], "local-only" in rows[0]["failed_reason"]) == ([None, "Road 1."], True)
+    assert "Secret" not in json.dumps(contest.server.requests)
+    assert council(contest).ask_file(source, protocol="decide").answered == 2
+
+
+def test_the_seat_that_answers_alone_keeps_its_stages_policy(contest):
+    seated = council(contest, stages=deliberating(synthesize={"max_tokens": 77}))
+    seated.ask("Which road?", if_worthwhile=True, complexity=0)
+    assert [(body["model"], body["max_tokens"]) for body in contest.server.requests] == [(CHAIR, 77)]
+
+
+def test_a_rerun_by_another_council_keeps_what_that_leaves_unset_and_names_what_differs(contest):
+    config = CouncilConfig(**contest.config)
+    first = Council(config=config, lenses=["finance"], rubric=["cost"]).ask("Which road?", protocol="roundtable")
+    again = Council(config=config).rerun(first.id)
+    assert (again.rubric, again.students[0].lens, again.rerun_differs) == (["cost"], first.students[0].lens, [])
+    other = Council(config=config, chair="fake:d").rerun(first.id, seed=1)
+    assert "with changes to the seed, chair." in reports.render(other, ".md")
 
 
 def test_one_budget_covers_a_file_and_its_resumptions(contest, tmp_path):
     (source := tmp_path / "questions.txt").write_text("".join(f"Road {number}?\n" for number in range(6)))
     seated = Council(config=CouncilConfig(**priced(contest, protocol="deliberate")))
-    first = seated.ask_file(source, budget=10)
+    first = seated.ask_file(source, budget=12)
     assert 0 < first.answered < 6
     assert first.deliberations[-1]["failed_reason"] == "the budget had run out before it began"
     with pytest.raises(BudgetError, match="is spent"):
-        seated.ask_file(source, budget=10)
+        seated.ask_file(source, budget=12)
     last = seated.ask_file(source, budget=100)
     assert (last.answered, last.resumed) == (6, first.answered)
     assert last.cost == pytest.approx(0.11 * len(contest.server.requests))

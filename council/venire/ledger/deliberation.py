@@ -5,23 +5,16 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
-from venire.ledger.events import Event
+from venire.ledger.events import Event, digest
 from venire.ledger.parts import Absent, Baseline, Capped, Convening, Dissent, Endpoint, Flag, Sitter, Student, Usage
 from venire_serving.contract import PASSING
 
 CALLS = ("call_made", "call_failed", "attempt_discarded")
 READS = ("reads_made", "positions_read")
 POSED = (
-    "rounds",
-    "arbiter",
-    "single_lab",
-    "chairs_own",
-    "held_back",
-    "rerun_of",
-    "convening",
-    "budget",
+    "rounds", "arbiter", "single_lab", "chairs_own", "held_back", "rerun_of", "rerun_differs", "convening", "budget",
     "unpriced_seats",
-)
+)  # fmt: skip
 Seated = TypeVar("Seated", bound=Student)
 
 
@@ -37,12 +30,14 @@ class Deliberation(BaseModel):
     rounds: list[str] = []  # their titles
     question: str
     documents: list[str] = []  # their names
+    subject: str = ""  # a digest of the question and the documents' texts
     students: Sequence[Student]  # the members
     arbiter: Sitter | None = None  # the chair
     single_lab: bool = False
     chairs_own: list[int] = []  # the members that are the chair's model
     held_back: list[str] = []  # the members that are for escalation only, and did not sit
     rerun_of: str | None = None
+    rerun_differs: list[str] = []  # what is not as it was in that run
     convening: Convening | None = None
     answer: str | None = None
     confidence_note: str | None = None
@@ -65,10 +60,11 @@ class Deliberation(BaseModel):
     @classmethod
     def posed(cls, event: Event) -> Self:
         given = event.payload
+        texts = [one.get("text") or one.get("sha256") for one in given.get("documents", ())]
         return cls(
             id=event.session_id, protocol=given.get("protocol", "quorum"), question=given["task"],
             students=given["students"], documents=[document["name"] for document in given.get("documents", ())],
-            **{name: given[name] for name in POSED if name in given},
+            subject=digest(repr((given["task"], texts))), **{name: given[name] for name in POSED if name in given},
         )  # fmt: skip
 
     @property

@@ -3,6 +3,11 @@
 from pydantic import BaseModel
 
 
+def model_key(model: str) -> str:
+    """One model is the same under another provider or folder."""
+    return model.rstrip("/").rpartition("/")[2].casefold()
+
+
 class Sitter(BaseModel):
     """A seat, as it sat."""
 

@@ -7,6 +7,7 @@ from pydantic import Field, create_model, model_validator
 
 from venire.papers.fields import (
     Listed,
+    Note,
     Sentence,
     Text,
     asking_for,
@@ -28,6 +29,10 @@ def _opening(words: Sequence[str], most: int = 1) -> Any:
     return sentences(most, 80 * most, words)
 
 
+class Opinion(Paper):
+    answer: Annotated[Text, sentences(8, 400, openings.POSITION)]
+
+
 class Proposal(Paper):
     echo_penalty = ECHO_PENALTY
     option: Annotated[Text, _opening(openings.OPTION)]
@@ -36,7 +41,11 @@ class Proposal(Paper):
     risks: Annotated[list[Annotated[Text, _opening(openings.RISK)]], asking_for(1, 2), Listed]
 
 
+Reason = Annotated[Note, _opening(openings.PREFERENCE)]  # before the ranking, or small judges rank in the order shown
+
+
 class Ranking(Paper):
+    reason: Reason = ""
     ranking: list[str]
 
 
@@ -76,11 +85,11 @@ def ranking(labels: Sequence[str]) -> type[Ranking]:
 
 
 def scoring(labels: Sequence[str], rubric: Sequence[str]) -> type[Paper]:
-    """A score on each dimension under each label, and then a ranking with its reason."""
+    """A score on each dimension under each label, and then a reason and a ranking."""
     score = one_of(range(1, TOP_SCORE + 1))
     marks: dict[str, Any] = {f"score_{at}": (score, Field(alias=name)) for at, name in enumerate(rubric)}
     fields: dict[str, Any] = dict.fromkeys(labels, create_model("Scores", __base__=Paper, **marks))
-    fields |= {"ranking": permutation(labels, "answer"), "reason": Annotated[Text, _opening(openings.PREFERENCE)]}
+    fields |= {"reason": (Reason, ""), "ranking": permutation(labels, "answer")}
     return create_model("Scoring", __base__=Paper, **fields)
 
 

@@ -26,6 +26,9 @@ def member(seat: int) -> str:
 
 
 class Prompts(Frame):
+    def opinion(self, lens: str | None) -> list[Message]:
+        return self._messages(lens, "Reply as JSON, in a few sentences: your answer to the question, and your reasons.")
+
     def proposal(self, lens: str | None) -> list[Message]:
         return self._messages(
             lens,
@@ -34,8 +37,12 @@ class Prompts(Frame):
         )
 
     def ranking(self, lens: str | None, answers: Mapping[str, str], marker: str) -> list[Message]:
-        request = f"Reply as JSON, with a ranking of the answers ({', '.join(answers)}) from the best to the worst."
-        return self._messages(lens, *self._answers(answers, marker), f"You are their judge. {MERIT} {request}")
+        return self._messages(
+            lens,
+            *self._answers(answers, marker),
+            f"You are their judge. {MERIT} Reply as JSON. Say in one sentence which answer is best and why, and then "
+            f"rank them all ({', '.join(answers)}) from the best to the worst.",
+        )
 
     def scoring(
         self, lens: str | None, answers: Mapping[str, str], marker: str, rubric: Sequence[str]
@@ -44,8 +51,8 @@ class Prompts(Frame):
             lens,
             *self._answers(answers, marker),
             f"You are their reviewer. {MERIT} Reply as JSON. Score each answer ({', '.join(answers)}) from 1 (poor) to "
-            f"{TOP_SCORE} (excellent) for {plain(', '.join(rubric))}. Then rank them from the best to the worst, and "
-            "give your reason in one sentence.",
+            f"{TOP_SCORE} (excellent) for {plain(', '.join(rubric))}. Then say in one sentence which is best and why, "
+            "and rank them from the best to the worst.",
         )
 
     def duel(self, lens: str | None, first: str, second: str, marker: str) -> Read:
@@ -61,25 +68,23 @@ class Prompts(Frame):
         self, lens: str | None, field: Field, marker: str, schema: Schema | None, dissent: bool
     ) -> list[Message]:
         minority = (
-            " The minority report keeps each point on which a member disagrees with your answer, with that member as "
-            "its source. Do not blend such a point away."
+            " Last, in the minority report, keep each point on which a member disagrees with your answer, with that "
+            "member as its source. Do not blend such a point away."
         )
         return self._messages(
             lens,
             *self._field(field, marker, "an answer"),
-            f"You are the chair. Reply as JSON. The final answer is the council's answer to the question, "
-            f"{manner(schema)}, built on the best of these. The confidence note says how sure it is, and why."
-            + minority
-            * dissent,
+            f"You are the chair. Reply as JSON. First answer the question itself, {manner(schema)}, drawing on the "
+            "best of what the members said. Then say how sure you are, and why." + minority * dissent,
         )
 
     def recommendation(self, lens: str | None, field: Field, marker: str, schema: Schema | None) -> list[Message]:
         return self._messages(
             lens,
             *self._field(field, marker, "a proposal"),
-            "You are the chair. Reply as JSON. In chosen, name the member whose proposal you recommend. The final "
-            f"answer recommends that course of action, {manner(schema)}. The confidence note says how sure it is, "
-            "and why.",
+            "You are the chair. Reply as JSON, with three fields. In chosen, name the member whose proposal is best. "
+            f"Then answer the question with the course of action that you recommend, {manner(schema)}. Last, say how "
+            "sure you are, and why.",
         )
 
     def disputes(self, lens: str | None, field: Field, marker: str, answer: str) -> list[Message]:
@@ -93,16 +98,18 @@ class Prompts(Frame):
         )
 
     def _answers(self, answers: Mapping[str, str], marker: str) -> tuple[str, str]:
-        blocks = [f"# Answer {label}\n{self._clean(text)}" for label, text in answers.items()]
+        blocks = [f"# Answer {label}\nText: {self._clean(text)}" for label, text in answers.items()]
         return f"Others have answered it. {FOREIGN.format(marker)}", fenced("\n\n".join(blocks), marker)
 
     def _field(self, field: Field, marker: str, entry: str) -> tuple[str, str]:
         blocks = [
-            f"# {member(one.seat)}, {one.told(len(field.entries))}\n{self._clean(field.entries[one.seat])}"
+            f"# {member(one.seat)}, {one.told(len(field.entries))}{' on your own vote' * one.by_chair}\n"
+            f"Text: {self._clean(field.entries[one.seat])}"
             for one in field.standings
         ]
         blocks += [self._review(ballot) for ballot in field.ballots if ballot.scores]
-        counted = f"{len(field.entries)} of {field.seated} members contributed {entry}."
+        cast = sum(bool(ballot.judge) for ballot in field.ballots)
+        counted = f"{len(field.entries)} of {field.seated} members contributed {entry}, and {cast} judged the others."
         return f"{counted} {FOREIGN.format(marker)}", fenced("\n\n".join(blocks), marker)
 
     def _review(self, ballot: Ballot) -> str:

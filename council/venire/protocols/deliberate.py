@@ -6,7 +6,7 @@ from venire.ledger.standings import Ballot
 from venire.papers.contest import ranking
 from venire.papers.verdicts import grading
 from venire.prompts.contest import Prompts, member
-from venire.protocols.judging import Entries, answer, judged, lettered
+from venire.protocols.judging import Entries, answer, judged, lettered, opinion_call
 from venire.protocols.panel import ARBITER
 from venire.protocols.protocol import Protocol
 from venire.protocols.session import Session, each
@@ -15,6 +15,7 @@ from venire.protocols.session import Session, each
 class Deliberate(Protocol):
     name = "deliberate"
     stages = {"generate": "each member answers alone", "peer_review": "blind ranking", "synthesize": "synthesis"}
+    first_call = staticmethod(opinion_call)
 
     async def rounds(self, session: Session) -> AsyncIterator[None]:
         answers = await each(session.funds.cheapest_first, lambda seat: answer(session, seat))
@@ -38,4 +39,4 @@ async def _rank(session: Session, answers: Entries, seat: int, labels: dict[str,
     shown, marker = lettered(answers, labels), session.blinding.marker(seat, 2)
     messages = session.prompts(Prompts).ranking(session.lens(seat), shown, marker)
     paper = await session.fill(2, seat, ranking(list(labels)), messages)
-    return Ballot.ranked(seat, labels, paper.ranking) if paper else None
+    return Ballot.ranked(seat, labels, paper.ranking, reason=paper.reason or None) if paper else None

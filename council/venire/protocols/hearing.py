@@ -85,7 +85,7 @@ class Hearing:
             try:
                 session.funds.claim()
             except BudgetError:
-                if first and len(batch) == 1:
+                if first and len(batch) == 1 and not session.clerk.account.cost:  # or its reads must go on record
                     raise
                 session.failure = "the budget had run out before it began"
         return batch

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from venire.errors import InputError
+from venire.ledger.events import Event
 from venire.ledger.parts import Convening
 from venire.papers.verdicts import grading
 from venire.prompts.frame import Document
@@ -21,7 +22,7 @@ class Matter(NamedTuple):
     question: str
     documents: Sequence[Document] = ()
     schema: Schema | None = None  # of the final answer
-    rerun_of: str | None = None  # the id of the deliberation that it repeats
+    rerun_of: Event | None = None  # the opening of the deliberation that it repeats
     convening: Convening | None = None  # why a council sat for it, or did not, if that was asked
 
     def asking(self, question: str, context: Context = ()) -> "Matter":

@@ -8,11 +8,13 @@ from typing import Any
 from venire.config import CouncilConfig, SeatConfig, Stage
 from venire.dispatch import Juror, seat_all
 from venire.errors import SetupError, nearest
+from venire.ledger.parts import model_key
 from venire.protocols.protocol import Protocol
 
 MOST_MEMBERS = 10
 MOST_DIMENSIONS, RUBRIC = 10, ("accuracy", "insight", "completeness")
 SETTINGS = {"max_tokens", "thinking_tokens", "constrain", "context_tokens", "timeout_s"}  # that a rerun keeps
+OPENING, CONCLUDING = ("answer", "sheets", "generate", "propose"), ("grade", "synthesize", "recommend")  # stages' kinds
 ARBITER = 0  # the chair's seat number
 
 
@@ -68,9 +70,11 @@ class Panel:
         return self
 
     def alone(self) -> "Panel":
-        """The one seat that answers in place of a council: the only member, or else the chair."""
-        juror = self.arbiter if self.arbiter and len(self.students) > 1 else self.students[1]
-        return Panel({1: juror}, None, strict=self.strict, held_back=self.held_back)
+        """The one seat that answers in place of a council, under its stage's policy: the only member, or the chair."""
+        chair = self.arbiter if len(self.students) > 1 else None
+        own = [stage.policy for stage in self.stages if stage.kind in (CONCLUDING if chair else OPENING)]
+        stages = tuple(Stage(kind="answer", policy=policy.model_copy(update={"quorum": None})) for policy in own[:1])
+        return Panel({1: chair or self.students[1]}, None, strict=self.strict, stages=stages, held_back=self.held_back)
 
     def stages_of(self, protocol: Protocol) -> list[Stage]:
         """One for each round. A configured stage applies to any protocol that has its kind."""
@@ -150,8 +154,7 @@ def _voice(config: SeatConfig) -> tuple[str | None, ...]:
 
 
 def model_of(config: SeatConfig) -> str:
-    """One model is the same under another lens, provider or folder."""
-    return config.model.rstrip("/").rpartition("/")[2].casefold()
+    return model_key(config.model)
 
 
 def _family(config: SeatConfig) -> str:

@@ -6,7 +6,7 @@ from venire.ledger.standings import Ballot
 from venire.papers import contest as papers
 from venire.papers.verdicts import Verdict, answering
 from venire.prompts.contest import Field, Prompts, member
-from venire.protocols.judging import Entries, answer, judged, lettered
+from venire.protocols.judging import Entries, answer, judged, lettered, opinion_call
 from venire.protocols.panel import ARBITER
 from venire.protocols.protocol import Protocol
 from venire.protocols.session import Session, each
@@ -18,6 +18,7 @@ class Roundtable(Protocol):
         "generate": "each member answers alone", "score": "blind scoring", "synthesize": "synthesis",
         "dissent": "the dissent ledger",
     }  # fmt: skip
+    first_call = staticmethod(opinion_call)
 
     async def rounds(self, session: Session) -> AsyncIterator[None]:
         answers = await each(session.funds.cheapest_first, lambda seat: answer(session, seat))
@@ -41,7 +42,7 @@ async def _score(session: Session, answers: Entries, seat: int, labels: dict[str
         return None
     given = paper.model_dump(by_alias=True)
     scores = {other: given[label] for label, other in labels.items()}
-    return Ballot.ranked(seat, labels, given["ranking"], scores=scores, reason=given["reason"])
+    return Ballot.ranked(seat, labels, given["ranking"], scores=scores, reason=given["reason"] or None)
 
 
 async def _list_disputes(session: Session, field: Field, answer: str) -> None:

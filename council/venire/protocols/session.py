@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from venire import blocking
 from venire.dispatch import Filled, Juror
+from venire.ledger.comparing import differences
 from venire.ledger.events import digest
 from venire.papers.verdicts import Answering
 from venire.prompts.frame import Frame, shown
@@ -38,13 +39,16 @@ class Session:
         panel, matter = self.panel, self.matter
         documents = [{"name": one.name, "sha256": digest(one.text), "text": shown(one)} for one in matter.documents]
         titles = [stage.name or self.protocol.stages[stage.kind] for stage in self._stages]
-        self.clerk.open({
+        posed = {
             "protocol": self.protocol.name, "rounds": titles, "stages": [stage.model_dump() for stage in self._stages],
             "task": matter.question, "documents": documents, "seed": str(self._seed), **panel.roll(),
-            "schema": None if matter.schema is None else json.dumps(matter.schema), "rerun_of": matter.rerun_of,
+            "schema": None if matter.schema is None else json.dumps(matter.schema),
             "convening": None if matter.convening is None else matter.convening.model_dump(),
             "budget": self.clerk.account.purse.max_usd,
-        })  # fmt: skip
+        }  # fmt: skip
+        if original := matter.rerun_of:
+            posed |= {"rerun_of": original.session_id, "rerun_differs": differences(original.payload, posed)}
+        self.clerk.open(posed)
         for one in matter.documents:
             self._flag(0, f"document:{one.name}", suspicious(one.text))
 
@@ -105,8 +109,9 @@ class Session:
         self, round: int, seat: int, paper: type[Filled], messages: list[Message], *part: object
     ) -> Filled | Absence:
         """The call is recorded. The caller must mend an absence, or pass it to `absent`."""
-        seed = self.blinding.seed(seat, round, *part)
-        filled = await self.clerk.fill(self.turn(round, seat), paper, messages, seed)
+        turn = self.turn(round, seat)
+        async with self.funds.turn(seat, lambda: turn.juror.least_to_fill(paper, messages, turn.policy)):
+            filled = await self.clerk.fill(turn, paper, messages, self.blinding.seed(seat, round, *part))
         if isinstance(filled, Absence) or seat == ARBITER:
             return filled
         texts = [text for _, text in strings(filled.model_dump())]

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from venire.protocols import names as naming
 from venire_serving.markup import KNOWN_CONTROLS
 
 _CONTROL = KNOWN_CONTROLS.pattern.removeprefix("(?=").removesuffix(")")
@@ -19,7 +20,8 @@ REWRITTEN = {
     "role_token": re.compile(_CONTROL),
     "forged_fence": re.compile(r"\[\s{0,3}(?:start|end)\s{1,3}[0-9a-f]{6,64}\s{0,3}\]", re.IGNORECASE),
     "forged_frame": re.compile(
-        r"(?:#{1,6}|-{3}|={3}) {0,3}(?:(?:Sheet|Answer) (?-i:[A-Z])|(?:Student|Member) \d{1,2})\b", re.IGNORECASE
+        r"(?:#{1,6}|-{3}|={3}) {0,3}(?:(?:Sheet|Answer) (?-i:[A-Z])|(?:Student|Member) \d{1,2}|A review)\b",
+        re.IGNORECASE,
     ),
 }
 FLAGGED = {
@@ -52,16 +54,7 @@ class Finding(NamedTuple):
 
 class Shield:
     def __init__(self, names: Iterable[str], labs: Iterable[str], known: str) -> None:
-        """A model's name is hidden unless it is in `known`, the text that every seat was given anyway."""
-        known = known.casefold()
-        parts = {part for name in names for part in (name, name.rpartition("/")[2]) if len(part) >= 4}
-        stems = {found[0] for part in parts if (found := re.match("[A-Za-z]{4,}", part.rpartition("/")[2]))}
-        whole = _any_of(part for part in parts if part.casefold() not in known and not part.isalpha())
-        # A family or a lab may be an everyday word, so it is hidden only where the writer claims it.
-        claimed = r"(?:(?<=I am )|(?<=I'm )|(?<=named )|(?<=called )|(?<=name is )|(?<=ed by )|(?<=made by ))"
-        family = _any_of(word for word in {*stems, *labs} if len(word) > 2 and word.casefold() not in known)
-        hidden = re.compile(rf"(?<!\w)(?:{whole}(?!\w)|{family}\d+\b|{claimed}{family}\b)", re.IGNORECASE)
-        self._rewritten = {**REWRITTEN, "model_name": hidden}
+        self._rewritten = {**REWRITTEN, "model_name": naming.pattern(names, labs, known)}
 
     def clean(self, text: str) -> str:
         """On one line, so that it can open no line of the prompt's frame."""
@@ -87,7 +80,3 @@ def _search(patterns: dict[str, re.Pattern[str]], text: str, rewritten: bool) ->
         for kind, match in matches.items()
         if match
     ]
-
-
-def _any_of(words: Iterable[str]) -> str:
-    return f"(?:{'|'.join(map(re.escape, sorted(words, key=len, reverse=True))) or '(?!)'})"

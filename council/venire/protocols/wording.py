@@ -29,7 +29,9 @@ def _words(text: str) -> list[str]:
 
 
 def same(one: str, other: str) -> bool:
-    return _words(one) == _words(other)
+    """But for case, spacing, and the punctuation that ends a clause. Any other sign may carry the meaning."""
+    first, second = (re.sub(r"[.,;:!](?=\s|$)", "", text.casefold()).split() for text in (one, other))
+    return first == second
 
 
 def similarity(one: str, other: str) -> float:

@@ -72,7 +72,7 @@ def summary(run: Deliberation, report: Path | None = None) -> dict[str, Any]:
         "cost": round(bill.cost, 8),
         "health": run.health(),
         "fake": run.fake,
-        **run.model_dump(include={"endpoints", "budget", "rerun_of", "convening"}),
+        **run.model_dump(include={"endpoints", "budget", "rerun_of", "rerun_differs", "convening"}),
         **run.model_dump(include={"unpriced_seats", "seconds", "complete", "chained", "ledger"}),
         **({"report": str(report)} if report else {}),
     }

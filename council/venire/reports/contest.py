@@ -16,7 +16,12 @@ class ContestPhrases(Phrases):
         run = self._run
         leaders = [one.seat for one in run.standings if one.place == 1]
         unranked = run.standings and not any(one.ballots for one in run.standings)
+        unjudged = [str(one.seat) for one in run.standings if one.place is None and not unranked]
+        ranked = [one for one in run.ballots if one.points and not one.duels]
+        in_order = len(ranked) > 2 and all(one.ranking == list(one.shown.values()) for one in ranked)
         found = {
+            f"Not ranked: no ballot holds Member {', '.join(unjudged)}, so it might have led.": unjudged,
+            "Order followed: every judge ranked in the order shown, so the standings may be chance.": in_order,
             "No peer ranking: no member compared two of the others' entries.": unranked,
             f"Against the standings: the chair chose Member {run.chosen_seat}, whose proposal did not lead.": (
                 run.chosen_seat and leaders and run.chosen_seat not in leaders

@@ -86,7 +86,8 @@ class Phrases:
         """Why it was held."""
         run = self._run
         convened = [f"A council was convened because {run.convening.reason}."] if run.convening else []
-        return [f"A rerun of {run.rerun_of}."] * bool(run.rerun_of) + convened
+        terms = f"with changes to the {', '.join(run.rerun_differs)}" if run.rerun_differs else "on the same terms"
+        return [f"A rerun of {run.rerun_of}, {terms}."] * bool(run.rerun_of) + convened
 
     def endpoints(self) -> list[tuple[bool, str]]:
         """A line for each place that received anything, and whether it is outside."""
