@@ -86,6 +86,7 @@ def _side(verdicts: list[Verdict], seconds: float, ours: Jury) -> dict[str, Any]
     right = [ours.charge.form.is_right(one.verdict, one.gold) for one in decided if one.gold is not None]
     return {
         "verdicts_per_second": len(decided) / seconds,
+        "decided": len(decided) / len(verdicts),
         "votes": fmean(len(verdict.votes) for verdict in verdicts),
         "accuracy": fmean(right) if right else None,
     }

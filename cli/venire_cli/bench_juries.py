@@ -69,5 +69,5 @@ def verdicts(
     lines = [
         [name, *(f"{x:.3f}" if x is not None else "" for x in side.values())] for name, side in result["sides"].items()
     ]
-    show_table(["", "verdicts/s", "votes", "accuracy"], lines)
+    show_table(["", "verdicts/s", "decided", "votes", "accuracy"], lines)
     show(f"Still to time: {', '.join(result['missing'])}" if result["missing"] else f"Ratio: {result['ratio']:.2f}x")

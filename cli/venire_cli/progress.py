@@ -25,6 +25,8 @@ def watching() -> Iterator[Callable[[Progress], None]]:
 
         def watch(progress: Progress) -> None:
             nonlocal started, due
+            if progress.notice:
+                say(progress.notice)
             now = time.monotonic()
             if not progress.done:
                 started = now

@@ -22,4 +22,4 @@ def recount(
     """Tally stored votes again, with no model."""
     import venire
 
-    verdicts.finish(venire.recount(votes, output, calibration), json)
+    verdicts.finish(venire.recount(votes, output, calibration), json, recounted=True)

@@ -21,19 +21,19 @@ MOST_VERDICTS_SHOWN = 20
 MOST_SEATS_COMPARED = 10
 
 
-def finish(summary: "Summary", json: bool) -> None:
+def finish(summary: "Summary", json: bool, recounted: bool = False) -> None:
     if json:
         show_json(asdict(summary))
     else:
-        _show(summary)
+        _show(summary, recounted)
     raise typer.Exit(1 if summary.failed else 0)
 
 
-def _show(summary: "Summary") -> None:
+def _show(summary: "Summary", recounted: bool) -> None:
     from venire.calibration.report import endpoints
 
-    for line in endpoints(summary.egress):
-        show(line)
+    for line in endpoints(summary.egress) if summary.manifest else ["nothing records who was sent the rows."]:
+        show("For the votes: " * recounted + line)
     if summary.fake:
         show("FAKE: a fake seat voted, so these verdicts mean nothing.")
     for question in summary.questions:

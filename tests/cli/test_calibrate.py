@@ -43,7 +43,12 @@ def test_a_wrong_key_in_a_pipe_stops_the_labelling():
 
 @pytest.mark.parametrize(
     "arguments",
-    [("calibrate", "votes.csv.manifest.json"), ("recount", "votes.csv"), ("recount", "rows.csv")],
+    [
+        ("calibrate", "votes.csv.manifest.json"),
+        ("recount", "votes.csv"),
+        ("recount", "rows.csv"),
+        ("recount", "votes.csv.manifest.json"),
+    ],
 )
 def test_no_output_replaces_a_file_that_the_votes_need(arguments):
     command, output = arguments

@@ -90,7 +90,9 @@ def test_a_risk_just_past_the_bound_is_certified_in_under_5_percent_of_1000_trie
     chance, passes = np.random.default_rng(0), 0
     for _ in range(1000):
         sure = chance.uniform(0.5, 1, (1, 300))
-        trial = Trial(np.stack([sure, 1 - sure], -1), sure > 0, np.arange(300) < 100, np.ones(1), seats=1)
+        trial = Trial(
+            shares := np.stack([sure, 1 - sure], -1), shares, sure > 0, np.arange(300) < 100, np.ones(1), seats=1
+        )
         gold = (chance.random(300) < 0.101).astype(int)
         passes += bool(Ladder(trial, gold, np.arange(300), Bound(0.1, 0.05, np.ones(2, bool))).last_passed())
     assert 5 < passes <= 50
@@ -123,6 +125,33 @@ def test_too_few_labels_certify_nothing_and_say_how_many_would(count):
     assert 88 <= needed < 1000
     assert f"{needed} labels" in report.render(calibration)
     assert {one.status for one in counted(rows(20), calibration)} == {"abstained"}
+
+
+@pytest.mark.parametrize("count", [600, 1500])
+def test_hard_votes_are_certified(count):
+    votes = rows(count, skills=[("good", 1.5), ("fair", 0.8), ("weak", 0.6)])
+    hard = [{**row, "votes": {seat: max(vote, key=vote.get) for seat, vote in row["votes"].items()}} for row in votes]
+    assert certificate(hard, risk=0.1).decided > count / 2
+
+
+def test_coin_flips_do_not_earn_a_place():
+    found = calibrate(rows(140, skills=[(f"coin {n}", 0) for n in range(40)])).lessons[0].findings
+    assert sum(seat.earns_place for seat in found.seats) <= 1
+
+
+@pytest.mark.parametrize("kind", ["local_only", "too_long"])
+def test_a_rare_absence_of_the_seat_that_earns_the_bound_is_not_covered(kind):
+    def without(row):
+        return {**row, "votes": {**row["votes"], "good": None}, "absences": {"good": {"kind": kind, "detail": ""}}}
+
+    calibration = calibrate([without(row) if row["id"] % 30 == 0 else row for row in rows(600)], risk=0.1)
+    assert calibration.certified
+    assert {one.verdict for one in counted(list(map(without, rows(50, 1))), calibration)} == {None}
+
+
+def test_one_large_group_certifies_nothing():
+    votes = [{**row, "id": max(row["id"], 60)} for row in rows(400)]
+    assert "61 of the labelled rows share" in certificate(votes, risk=0.1).obstacle
 
 
 def test_a_hopeless_jury_is_not_told_to_label_more():
@@ -165,9 +194,11 @@ def test_absences():
     down = {**row, "votes": {**row["votes"], "good": None}, "absences": {"good": {"kind": "outage", "detail": "503"}}}
     nobody = {**row, "votes": dict.fromkeys(row["votes"])}
     stopped = {**row, "votes": {"fair": row["votes"]["fair"]}}
-    plain, bound = (counted([down, nobody, stopped], calibrate(rows(300), risk=risk)) for risk in (None, 0.2))
+    plain, certified = counted([down, nobody, stopped], calibrate(rows(300))), calibrate(rows(300), risk=0.2)
     assert [one.status for one in plain] == ["decided", "failed", "abstained"]
-    assert [one.verdict for one in bound] == [None] * 3
+    assert [one.verdict for one in counted([down, nobody], certified)] == [None] * 2
+    with pytest.raises(InputError, match="does not hold on the others alone"):
+        Recount([row, stopped], certified)
     assert "needs a vote of good" in plain[2].reason
 
 

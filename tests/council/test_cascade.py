@@ -201,10 +201,12 @@ def test_inside_seats_make_their_own_quorum_on_a_local_only_row(outside):
 def test_a_calibrated_cascade_escalates_only_the_unsure_rows_even_to_learn(inside, outside):
     seats = [inside[0], outside.seat]
     mixed(seats).vote_file(write("rows.jsonl", range(1, 201)), "votes.jsonl")
+    told = []
     assert not outside.requests
     with pytest.raises(EgressError):
         calibrate("votes.jsonl", risk=0.03)
-    calibration = calibrate("votes.jsonl", risk=0.03, config=ALLOWED)
+    calibration = calibrate("votes.jsonl", risk=0.03, config=ALLOWED, watch=lambda step: told.append(step.notice))
+    assert f"Sending up to {len(seen(outside))} labelled rows outside" in "".join(told)
     assert calibration.certified
     assert len(seen(outside)) == calibration.collected[0]["rows"] < 100
     assert "To calibrate: Sent OUTSIDE" in report.render(calibration)

@@ -142,16 +142,19 @@ class Calibration(Part):
 CalibrationLike = Calibration | Mapping[str, Any] | Path | str
 
 
-def judge(cascade: Cascade, verdicts: Sequence[Verdict]) -> None:
-    """Concludes verdicts from the votes that they hold. One that lacks a vote which the cascade needs abstains."""
+def judge(cascade: Cascade, verdicts: Sequence[Verdict]) -> str | None:
+    """Concludes verdicts from their votes. One that lacks a needed vote abstains. Returns that seat."""
+    missed = None
     for at, wave in enumerate(cascade.waves):
         ready = []
         for verdict in verdicts:
             if lacking := [seat for seat in wave if seat not in verdict.votes]:
                 verdict.leave(f"the calibration needs a vote of {lacking[0]}, which was not asked")
+                missed = lacking[0]
             else:
                 ready.append(verdict)
         verdicts = [ready[place] for place in cascade.settle(at, ready)]
+    return missed
 
 
 def _renamed(cascade: Cascade, names: Mapping[str, str]) -> Cascade:

@@ -53,7 +53,7 @@ class Calibrator:
         if not (keys := {key for sampler in samplers.values() for key in sampler.rows()}):
             raise InputError(f"{stored.table.source} has no labels; give its rows gold, or run `venire label` on it.")
         documents = self._documents(keys)
-        return [sampler.sample(documents, certify=bool(self._aim.risk)) for sampler in samplers.values()]
+        return [sampler.sample(documents, self._aim.risk) for sampler in samplers.values()]
 
     def _documents(self, keys: set[Key]) -> dict[Key, Hashable]:
         """Rows on one document tend to be right or wrong together."""

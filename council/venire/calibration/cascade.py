@@ -71,7 +71,7 @@ class Cascade(Part):
     options: list[str] = Field(min_length=2)
     scored: bool = False  # the options are whole numbers, and so is the verdict
     steps: list[Step] = []
-    absences: dict[str, list[str]] = {}  # by seat, the lasting kinds that the fitted rows had
+    absences: dict[str, list[str]] = {}  # by seat, the kinds that a certificate covers
     certificate: Certificate | None = None
 
     @model_validator(mode="after")

@@ -44,7 +44,7 @@ class Ladder:
     def __init__(self, trial: Trial, gold: Indexes, groups: Indexes, bound: Bound) -> None:
         self._trial, self._gold, self._groups, self._bound = trial, gold, groups, bound
         self._widening = trial.widening(bound.bounded)
-        self._forecasts = [self._forecast(trial.run(thresholds)) for thresholds in self._widening]
+        self._forecasts = [self._forecast(thresholds) for thresholds in self._widening]
 
     def last_passed(self) -> Passed | None:
         passed = None
@@ -79,12 +79,14 @@ class Ladder:
         counted: Flags = outcome.decided & self._bound.bounded[outcome.answer]
         return counted
 
-    def _forecast(self, outcome: Outcome) -> tuple[float, float]:
+    def _forecast(self, thresholds: Floats) -> tuple[float, float]:
         """Coverage and error on the fitted rows. Their few errors are smoothed by the cascade's own odds."""
+        outcome, used = self._trial.run(thresholds), self._trial.as_used().run(thresholds)
         counted = self._counted(outcome) & self._trial.fitted
+        decided = min(counted.sum(), (self._counted(used) & self._trial.fitted).sum())
         odds = self._trial.shares[-1, np.arange(len(counted)), outcome.answer]
         errors = ((outcome.answer != self._gold) + 1 - odds)[counted] / 2
-        return counted.sum() / self._trial.fitted.sum(), errors.mean() if len(errors) else 1
+        return decided / self._trial.fitted.sum(), errors.mean() if len(errors) else 1
 
     def _power(self, count: float, error: float) -> float:
         """The chance of a pass, smoothed over the numbers of rows that may turn out to be decided."""

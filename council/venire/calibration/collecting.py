@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from venire import egress, home
+from venire.budget import dollars
 from venire.calibration.binding import Binding
 from venire.config import CouncilConfig, SeatConfig, parse
 from venire.dispatch import seated
@@ -57,6 +58,8 @@ class Collector:
                 row.absences.pop(seat, None)
         self._watch(Progress("Loading"))
         async with self._seated(needed):
+            for seat in needed:
+                self._announce(seat, [case for case, row in rows if seat not in row.votes and not case.local_only])
             for start in range(0, len(rows), BATCH):
                 self._watch(Progress("Collecting votes", start, len(rows)))
                 await self.poll.ask(needed, rows[start : start + BATCH])
@@ -70,6 +73,13 @@ class Collector:
 
     def close(self) -> None:
         self._ballots.close()
+
+    def _announce(self, seat: str, cases: Sequence[Case]) -> None:
+        if (voter := self.poll.voters[seat]).juror.outside and cases:
+            worst = dollars(sum(map(voter.least_to_vote, cases)))
+            price = "which has no price" if voter.juror.unpriced else f"for about {worst} at worst"
+            notice = f"Sending up to {len(cases):,} labelled rows outside, to {voter.juror.endpoint} ({seat}), {price}."
+            self._watch(Progress("Collecting votes", notice=notice))
 
     def _cases(self, keyed: Keyed) -> list[tuple[Case, Verdict]]:
         items, questions = self._stored.items({key for key, _ in keyed}, self._source), self._stored.questions

@@ -1,6 +1,7 @@
 """Learns one question's cascade from its labelled rows."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress, groupby
@@ -8,7 +9,7 @@ from itertools import compress, groupby
 import numpy as np
 
 from venire.calibration.calibration import Findings, Terms
-from venire.calibration.cascade import Cascade, Certificate, Flags, Step, evidence_of, percent, stopping
+from venire.calibration.cascade import REACH, Cascade, Certificate, Flags, Step, evidence_of, percent, stopping
 from venire.calibration.certifying import Bound, Ladder
 from venire.calibration.findings import findings_of
 from venire.calibration.sample import CERTIFYING, Sample
@@ -17,10 +18,12 @@ from venire.calibration.weights import Fit
 from venire.errors import InputError
 from venire.jury.pool import Floats
 from venire.jury.questions import Form
+from venire.jury.verdict import WITHHELD
 from venire_serving.contract import PASSING
 
 FEWEST_LABELS, FEWEST_ESCALATED = 20, 10
 UNSURE = 0.1  # with no risk given, a row is escalated if its chance of being wrong is more than this
+COMMON, SLIGHT = 0.1, 1.0  # an absence's share of the rows, and the most log-odds that the missing vote could add
 LEAST_SECONDS = 1e-3  # below it, times differ by noise alone
 
 
@@ -114,13 +117,11 @@ class Study:
         ]
         later = [step.escalation for step in self._steps]
         caps = np.where(np.diff([*later, later[-1]]), self._cap, 1.0)
-        return Trial(np.array(self._shares), np.array(heard), self._fitted, caps, len(order))
+        unseen, own = np.stack(self._shares, 1)
+        return Trial(unseen, own, np.array(heard), self._fitted, caps, len(order))
 
     def _cascade(self) -> Cascade:
         """All but its steps."""
-        kinds: dict[str, set[str]] = {}
-        for seat, kind in (pair for row in compress(self._rows, self._fitted) for pair in row.absent()):
-            kinds.setdefault(seat, set()).update({kind} - set(PASSING))
         aim, certificate = self._aim, None
         if aim.risk:
             rows = int(self._sample.certifying.sum())
@@ -129,8 +130,19 @@ class Study:
             )
         return Cascade(
             options=list(self._form.options), scored=self._form.kind == "score", certificate=certificate,
-            absences={seat: sorted(found) for seat, found in kinds.items() if found},
+            absences=self._known_absences(),
         )  # fmt: skip
+
+    def _known_absences(self) -> dict[str, list[str]]:
+        """Those that are common, or that occur and hardly matter. A rare one that matters was never put to the test."""
+        counts = Counter(pair for row in compress(self._rows, self._fitted) for pair in row.absent())
+        known: dict[str, list[str]] = {}
+        for (seat, kind), count in sorted(counts.items()):
+            weights = [abs(step.weights[seat]) for step in self._steps if seat in step.weights and not step.escalation]
+            slight = REACH * max(weights, default=math.inf) < SLIGHT
+            if kind not in (*PASSING, WITHHELD) and (slight or count >= COMMON * self._fitted.sum()):
+                known.setdefault(seat, []).append(kind)
+        return known
 
     def _bound(self) -> Bound:
         bounded = np.array([self._aim.option in (None, option) for option in self._form.options])
@@ -158,6 +170,8 @@ class Study:
                 f"even the surest verdicts seem to be wrong {percent(cascade.certificate.risk)} of the time or more, "
                 "so allow more risk or seat better models"
             )
+        if needed and ladder:
+            obstacle += " (label them all before you try again, as each try is another chance of a false certificate)"
         certificate = cascade.certificate.model_copy(update={"obstacle": obstacle, "labels_needed": needed})
         return cascade.model_copy(update={"certificate": certificate})
 

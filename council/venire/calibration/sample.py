@@ -17,6 +17,7 @@ from venire.jury.verdict import Verdict
 
 CERTIFYING = 2 / 3  # of the labels: weights are good after few, and a bound tightens slowly
 FEWEST_GROUPS = 20  # fewer shared texts than this are part of the task, as a policy is, and no sample of documents
+SMALL_GROUP = 4  # rows; where these could break a bound, the labels are too few for it anyway
 COMPARED = 5000  # unlabelled rows
 SKEW_CHANCE, SKEW_SIZE = 1e-3, 0.15
 
@@ -75,17 +76,19 @@ class Sampler:
         kept = set(heapq.nsmallest(self._most - len(drawn), given, key=lambda key: lot("room", key)))
         return {key: drawn[key] for key in self._labels if key in drawn} | {k: given[k] for k in given if k in kept}
 
-    def sample(self, documents: Mapping[Key, Hashable], certify: bool) -> Sample:
+    def sample(self, documents: Mapping[Key, Hashable], risk: float | None) -> Sample:
         """Where some labels were drawn at random and others given, only the drawn ones certify."""
         rows, drawn = self.rows(), self._drawn.rows()
         draw: Draw = "whole" if not self._bare.offered else "drawn" if drawn else "given"
         shared = len(set(documents.values())) >= FEWEST_GROUPS
         names: dict[Key, Hashable] = {key: documents[key] if shared else key[0] for key in rows}
-        flaw = self._skew(list(rows.values())) if draw == "given" and certify and rows else None
+        flaw = self._skew(list(rows.values())) if draw == "given" and risk and rows else None
         if (distinct := len(set(names.values()))) < FEWEST_GROUPS <= len(rows):
             flaw = f"the labelled rows have only {distinct} different ids, and rows with one id count as one item"
             names = {key: key for key in rows}
-        eligible = [names[key] for key in rows if certify and (draw != "drawn" or key in drawn)]
+        elif risk and (most := max(Counter(names.values()).values(), default=0)) > max(risk * len(rows), SMALL_GROUP):
+            flaw = f"{most} of the labelled rows share one document or id, which alone could break the bound unseen"
+        eligible = [names[key] for key in rows if risk and (draw != "drawn" or key in drawn)]
         held = _held_out(Counter(eligible), len(rows) * CERTIFYING)
         keys = [key for key in rows if draw != "drawn" or key in drawn or names[key] not in held]
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names.values()))}
@@ -120,10 +123,7 @@ class Sampler:
 
 
 def _held_out(sizes: Counter[Hashable], wanted: float) -> set[Hashable]:
-    """Whole groups, by a lot on their places, so that further labels leave the earlier ones on their sides.
-
-    There is no seed to try again with, as trying again would void the certificate.
-    """
+    """Whole groups, by a lot on their places, so that further labels leave the earlier ones on their sides."""
     held, rows = set(), 0
     for _, name in sorted((lot("certifying", place), name) for place, name in enumerate(sizes)):
         if rows + sizes[name] / 2 > wanted:

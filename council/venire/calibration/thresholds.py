@@ -1,6 +1,6 @@
 """The thresholds that a cascade could have, and what each set of them does to the labelled rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,7 +29,8 @@ class Outcome(NamedTuple):
 class Trial:
     """Each step's view of each labelled row. Thresholds are [steps, options], and come from the fitted rows alone."""
 
-    shares: Floats  # [steps, rows, options]
+    shares: Floats  # [steps, rows, options], by weights that were fitted without the row
+    own_shares: Floats  # by the steps' own weights; they differ on the fitted rows alone
     heard: Flags  # [steps, rows]: some seat has voted, and any certificate covers the absences
     fitted: Flags
     caps: Floats  # [steps]: the highest threshold of each. It keeps the rows that are sure from escalation.
@@ -62,10 +63,19 @@ class Trial:
 
     def widening(self, bounded: Flags) -> list[Floats]:
         """Thresholds that decide more and more rows as the `bounded` options, and in the end all."""
-        final = self.shares[-1]
-        sure = final.max(-1)[self.fitted & self.heard[-1] & bounded[final.argmax(-1)]]
-        floors = np.unique([0, *(np.quantile(sure, 1 - COVERAGES) - 1e-9 if len(sure) else ())])
+        sure, levels = (
+            final.max(-1)[self.fitted & self.heard[-1] & bounded[final.argmax(-1)]]
+            for final in (self.shares[-1], self.own_shares[-1])
+        )
+        floors = np.zeros(1)
+        if len(sure) and len(levels := np.unique(levels.round(9))):
+            # Hard votes give few levels of confidence, so each floor goes midway below the level that is nearest to it.
+            nearest = np.abs(np.quantile(sure, 1 - COVERAGES)[:, None] - levels).argmin(-1)
+            floors = np.unique([0, *np.where(nearest, (levels[nearest] + levels[nearest - 1]) / 2, 0)])
         return [self.thresholds(self.caution, floor * bounded) for floor in floors[::-1]]
+
+    def as_used(self) -> "Trial":
+        return replace(self, shares=self.own_shares)
 
     def cheapening(self) -> list[Floats]:
         """Thresholds that decide all rows with fewer and fewer votes."""

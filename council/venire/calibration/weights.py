@@ -17,7 +17,7 @@ FOLDS = 5
 STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # scikit-learn's C
 MOST_RIVALS = 8  # for each row; beyond it they are drawn at random, which estimates the same weights
 BIAS_FREEDOM = 1.5  # a bias is held back less than a weight
-EARNS = 4.0  # the squared t-statistic from which a seat adds something
+EARNS = 4.0  # the squared t-statistic from which a seat adds something; the best of many seats needs more
 
 
 class Fit:
@@ -49,7 +49,7 @@ class Fit:
                 gains = (target @ seats) ** 2 / sizes
                 best = max((at for at in tier if at not in order), key=lambda at: (gains[at] + 1e-9) / costs[at])
                 noise = ((target**2).sum() - gains[best] + 1) / len(target)
-                order[best] = bool(gains[best] / noise / self._rivals >= EARNS)
+                order[best] = bool(gains[best] / noise / self._rivals >= EARNS + 2 * np.log(len(costs)))
                 left -= np.outer(seats[:, best], seats[:, best] @ left / sizes[best])
         return order
 
@@ -58,12 +58,12 @@ class Fit:
         return max(STRENGTHS, key=lambda c: logs(self._out_of_fold(seats, c)[rows, self._gold[rows]]).sum())
 
     def step(self, seats: dict[int, str], new: list[str], strength: float) -> tuple[Step, Floats]:
-        """A step with no thresholds yet, and every row's shares by weights that were fitted without that row."""
+        """A step with no thresholds yet, and each row's shares: by weights fitted without it, and by the step's."""
         weights, bias = self._solve(list(seats), strength, np.ones(len(self._rows), bool))
         named = dict(zip(seats.values(), weights.tolist(), strict=True))
         step = Step(seats=new, weights=named, bias=bias.tolist(), thresholds=[0] * len(bias))
-        unseen = step.shares(self._evidence[:, list(seats)])
-        return step, np.where(self._fitted[:, None], self._out_of_fold(list(seats), strength), unseen)
+        own = step.shares(self._evidence[:, list(seats)])
+        return step, np.array([np.where(self._fitted[:, None], self._out_of_fold(list(seats), strength), own), own])
 
     def _out_of_fold(self, seats: Sequence[int], strength: float) -> Floats:
         scores = np.zeros_like(self._evidence[:, 0])

@@ -16,7 +16,7 @@ from venire.calibration.cascade import certificates
 from venire.errors import SetupError
 from venire.jury import manifest
 from venire.jury.ballots import Ballots
-from venire.jury.output import write_votes
+from venire.jury.output import check_destination, write_votes
 from venire.jury.poll import is_paid, is_remote
 from venire.jury.sitting import Sitting
 from venire.jury.spool import Spool
@@ -24,7 +24,6 @@ from venire.jury.tally import Summary, Tally, cost_of
 from venire.jury.verdict import Verdict
 from venire.jury.waves import Waves
 from venire.seats import in_bulk
-from venire.tables import writing
 
 
 class Progress(NamedTuple):
@@ -32,6 +31,7 @@ class Progress(NamedTuple):
     done: int = 0
     total: int | None = None
     judged: Sequence[tuple[int, Verdict]] = ()  # the newest verdicts, each with its row's number
+    notice: str = ""  # what the user should be told before the work goes on
 
 
 Watcher = Callable[[Progress], None]
@@ -40,7 +40,7 @@ Watcher = Callable[[Progress], None]
 class Job:
     def __init__(self, sitting: Sitting, source: Path, output: Path, folder: Path | None = None) -> None:
         """`folder` is where its votes are stored, if not with all other jobs'."""
-        writing.check_destination(output, source)
+        check_destination(output, source)
         self._sitting, self._source, self._output, self._folder = sitting, source, output, folder
 
     async def run(self, fresh: bool = False, watch: Watcher | None = None) -> Summary:

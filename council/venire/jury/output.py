@@ -1,15 +1,26 @@
 """Writes verdicts whole, with their manifest beside them."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from venire.errors import InputError
 from venire.jury import manifest
 from venire.tables import writing
 
 EXTRAS = ("gold", "reasons", "fake", "local_only", "sent_to")  # a sheet has these columns only where they are used
+
+
+def check_destination(path: Path, source: Path) -> None:
+    """Labels, a manifest and a calibration end in .json, as verdicts may."""
+    writing.check_destination(path, source)
+    with suppress(OSError), path.open("rb") as file:
+        if re.match(rb'\s*{\s*"format":\s*"venire\.', file.read(100)):
+            raise InputError(f"The output {path} holds labels, a manifest or a calibration; choose another.")
 
 
 def write_votes(path: Path, rows: Iterable[bytes], made: dict[str, Any], extras: Collection[str]) -> None:

@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -20,7 +21,6 @@ from venire.jury.spool import Spool
 from venire.jury.stored import StoredVotes, Votes
 from venire.jury.tally import Summary, Tally
 from venire.jury.verdict import Verdict
-from venire.tables import writing
 
 BATCH = 1024
 
@@ -35,13 +35,20 @@ class Recount:
         seats = self.stored.entries
         escalation = [seat["name"] for seat in seats if seat.get("escalation_only")]
         self._majority = Majority(self.stored.form, {seat["name"]: seat.get("weight", 1) for seat in seats}, escalation)
+        if any(cascade.certificate for cascade in self._cascades.values()):
+            deque(self.verdicts(), maxlen=0)  # so that a refusal comes before any row does
 
     def verdicts(self) -> Iterator[Verdict]:
         rows = self.stored.rows()
         while batch := list(islice(rows, BATCH)):
             sound = [verdict for verdict in batch if verdict.reason is None]
             for question, cascade in self._cascades.items():
-                judge(cascade, [verdict for verdict in sound if verdict.question == question])
+                missed = judge(cascade, [verdict for verdict in sound if verdict.question == question])
+                if missed and cascade.certificate:
+                    raise InputError(
+                        f"Some rows lack a vote of {missed}, and the certificate does not hold on the others alone; "
+                        "run `venire vote` with --calibration, which asks only for those, or with --all-seats."
+                    )
             if sound and not self._calibration:
                 self._by_majority(sound)
             yield from batch
@@ -56,7 +63,7 @@ class Recount:
         started, stored, tally, extras = time.perf_counter(), self.stored, Tally(self.stored.form), set[str]()
         made = stored.manifest
         for source in (stored.path or path.parent, *([Path(made["input"]["path"])] if made else [])):
-            writing.check_destination(path, source)
+            output.check_destination(path, source)
 
         def counted() -> Iterator[tuple[int, bytes]]:
             for verdict in self.verdicts():
@@ -77,7 +84,8 @@ class Recount:
             raise SetupError(f"Saving {path} failed ({error}).") from error
         summary = tally.summary(stored.questions, stored.seats)
         return replace(
-            summary, certificates=certificates(self._cascades.values(), summary.mendable),
+            summary, egress=made["egress"] if made else [],
+            certificates=certificates(self._cascades.values(), summary.mendable),
             seconds=time.perf_counter() - started, output=str(path),
             manifest=str(manifest.path_beside(path)) if made else "",
         )  # fmt: skip
