@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from venire.errors import InputError, SetupError, nearest
-from venire.tables.text import TextFile
+from venire.tables.settings import read_yaml
 from venire_serving.contract import Precision
+from venire_serving.paths import expanded
 
 DEFAULT_COUNCIL = Path(__file__).with_name("default_council.yaml")
 MOST_BYTES = 1 << 20
@@ -196,7 +196,7 @@ class CouncilConfig(Strict):
     def load(cls, path: Path | str | None = None) -> Self:
         """Reads a file, or the default council."""
         council = load(cls, file := Path(path or DEFAULT_COUNCIL))
-        lens_dir = council.lens_dir and (file.parent / council.lens_dir.expanduser()).absolute()
+        lens_dir = council.lens_dir and (file.parent / expanded(council.lens_dir)).absolute()
         return council.model_copy(update={"lens_dir": lens_dir})
 
     def on_fleet(self, url: str | None, names: Mapping[str, str] | None = None) -> Self:
@@ -233,13 +233,11 @@ def load(model: type[Model], path: Path) -> Model:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise SetupError(f"{path} is larger than the 1 MB that a configuration may be.")
-        data = yaml.safe_load(TextFile(path).read())
+        data = read_yaml(path)
     except InputError as error:
         raise SetupError(str(error)) from error
     except OSError as error:
         raise SetupError(f"{path} cannot be read: {error.strerror}.") from error
-    except yaml.YAMLError as error:
-        raise SetupError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from error
     return parse(model, data or {}, str(path))
 
 

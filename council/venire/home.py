@@ -6,13 +6,14 @@ from pathlib import Path
 import platformdirs
 
 from venire.storage import locked, saving
+from venire_serving.paths import expanded
 
 __all__ = ["folder", "locked"]
 
 
 def folder(name: str) -> Path:
     """A folder under VENIRE_HOME, which only its owner can read."""
-    home = Path(os.environ.get("VENIRE_HOME") or platformdirs.user_data_dir("venire")).expanduser()
+    home = expanded(os.environ.get("VENIRE_HOME") or platformdirs.user_data_dir("venire"))
     with saving(f"The state folder {home}, which VENIRE_HOME sets,"):
         for path in (home, home / name):
             path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -3,14 +3,17 @@
 import hashlib
 import json
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 from huggingface_hub import errors
 from safetensors import SafetensorError, safe_open
 
 from venire_serving.contract import ModelError
+from venire_serving.paths import expanded
 
 SMALL = ["*.json", "*.jinja", "*.model", "*.tiktoken", "merges.txt", "vocab.txt"]
 WANTED = ["*.safetensors", *SMALL]
@@ -37,7 +40,7 @@ class Checkpoint:
 
 
 def locate(model: str) -> Checkpoint:
-    folder = Path(model).expanduser()
+    folder = expanded(model)
     if folder.is_dir():
         return Checkpoint(_checked(model, folder.resolve()), _digest(folder))
     if model.startswith((".", "/", "~")):
@@ -47,12 +50,12 @@ def locate(model: str) -> Checkpoint:
 
 
 def has_config(model: str) -> bool:
-    return Path(model).expanduser().is_dir() or _cached_config(model) is not None
+    return expanded(model).is_dir() or _cached_config(model) is not None
 
 
 def config_folder(model: str) -> Path:
     """A folder with the model's config.json, which is all that is downloaded for it."""
-    if Path(model).expanduser().is_dir() or model.startswith((".", "/", "~")):
+    if expanded(model).is_dir() or model.startswith((".", "/", "~")):
         return locate(model).folder
     return _cached_config(model) or _download(model, ["config.json"], None)
 
@@ -67,8 +70,12 @@ def pull(model: str, to: Path | None = None) -> Path:
 
 
 def _download(model: str, wanted: list[str], to: Path | None) -> Path:
+    """On a thread, because the hub's client answers Ctrl-C only once its files have come."""
+    settings: dict[str, Any] = {"allow_patterns": wanted, "ignore_patterns": UNWANTED, "local_dir": to}
+    download = (thread := ThreadPoolExecutor(1)).submit(huggingface_hub.snapshot_download, model, **settings)
+    thread.shutdown(wait=False)
     try:
-        folder = huggingface_hub.snapshot_download(model, allow_patterns=wanted, ignore_patterns=UNWANTED, local_dir=to)
+        folder = download.result()
     except errors.GatedRepoError as error:
         raise ModelError(f"{model} is gated: accept its licence on huggingface.co, and set HF_TOKEN.") from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:

@@ -38,13 +38,15 @@ class Header(NamedTuple):
 
 def find(source: str, grids: Sequence[Grid]) -> Header:
     """`grids` are ways to cut one sheet into cells, the likeliest first."""
-    top = list(islice(_filled(grids[0]), SAMPLE + 1)) or [(1, [])]
-    if isinstance(top[0][1], str):
-        raise InputError(f"{source}: {top[0][1]}.")
-    check_width(source, _count(top[0][1]))
-    header = _header(grids[0], top)
+    titled = filter(None, (_below_title(source, grid) for grid in grids))
+    try:
+        header = _at_top(source, grids[0])
+    except InputError:  # a title's separator may not be that of the rows
+        if len(grids) == 1 or not (found := next(titled, None)):
+            raise
+        header = found
     if not header.fits():
-        header = next(filter(None, (_below_title(source, grid) for grid in grids)), header)
+        header = next(titled, header)
     check_width(source, _count(header.names))
     named = Counter(name.casefold() for name in header.names if name)
     if twice := next((name for name, count in named.items() if count > 1), None):
@@ -60,6 +62,14 @@ def find(source: str, grids: Sequence[Grid]) -> Header:
 def check_width(source: str, columns: int) -> None:
     if columns > MOST_COLUMNS:
         raise InputError(f"{source} has more than {MOST_COLUMNS:,} columns; keep those that are needed.")
+
+
+def _at_top(source: str, grid: Grid) -> Header:
+    top = list(islice(_filled(grid), SAMPLE + 1)) or [(1, [])]
+    if isinstance(top[0][1], str):
+        raise InputError(f"{source}: {top[0][1]}.")
+    check_width(source, _count(top[0][1]))
+    return _header(grid, top)
 
 
 def _below_title(source: str, grid: Grid) -> Header | None:

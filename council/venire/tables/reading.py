@@ -55,6 +55,15 @@ def read_text(path: Path) -> str:
 
 
 def read_json(path: Path, hint: str = "") -> Any:
+    value = _parsed(path, hint)
+    try:
+        json.dumps(value, ensure_ascii=False).encode()
+    except (UnicodeError, RecursionError):
+        raise InputError(f"{path} holds half of a surrogate pair, or is nested too deeply; mend it.") from None
+    return value
+
+
+def _parsed(path: Path, hint: str) -> Any:
     try:
         return json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
@@ -91,7 +100,7 @@ def _jsonl(path: Path) -> Table:
 
 
 def _json(path: Path) -> Table:
-    items = read_json(path, "; one object a line belongs in a .jsonl file")
+    items = _parsed(path, "; one object a line belongs in a .jsonl file")
     if not isinstance(items, list):
         raise InputError(f"{path} must hold a list of rows, and holds a single {type(items).__name__}.")
     return from_items(items, str(path))
