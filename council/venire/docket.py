@@ -1,18 +1,19 @@
 """A council's run over a file of questions: checked first, resumable, with a report and a row for each."""
 
 import hashlib
+import re
 import time
 from collections.abc import Iterator
-from contextlib import aclosing, suppress
+from contextlib import ExitStack, aclosing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import orjson
 
-from venire import home, reports
+from venire import home, reports, storage
 from venire.dispatch import seated
-from venire.errors import InputError, SetupError
+from venire.errors import InputError
 from venire.jury.columns import LOCAL_ONLY_NAME, UNMARKED, text_of
 from venire.jury.questions import folded
 from venire.ledger.deliberation import Deliberation
@@ -66,12 +67,18 @@ class Docket:
         self._output, self._entries = output, list(entries(source, shared, all_inside))
 
     async def run(self, hearing: Hearing, fresh: bool) -> DocketSummary:
+        with ExitStack() as held:
+            return await self._run(hearing, fresh, held)
+
+    async def _run(self, hearing: Hearing, fresh: bool, held: ExitStack) -> DocketSummary:
         panel, watch = hearing.panel, hearing.watch
         async with seated(panel.everyone, hearing.purse):
             started, progress = time.perf_counter(), self._progress_file(hearing)
-            if fresh:
-                progress.unlink(missing_ok=True)
-            earlier = _earlier(progress)
+            with storage.saving(progress):
+                notes = held.enter_context(storage.claim(progress))  # or a second run would pay for it all again
+                if fresh:
+                    notes.truncate(0)
+            earlier = _earlier(progress, self._entries)
             kept = {place: run for place, run in earlier if not run.mendable}
             answered = {place: run for place, run in earlier if run.answer is not None}
             hearing.purse.spent += sum(run.bill.cost for _, run in earlier)
@@ -121,11 +128,8 @@ class Docket:
 
     def _write(self, rows: list[dict[str, Any]]) -> None:
         if self._output:
-            try:
-                with writing.replacing(self._output) as file:
-                    writing.write_rows(file, self._output.suffix.lower(), map(orjson.dumps, rows), COLUMNS)
-            except OSError as error:
-                raise SetupError(f"Saving failed ({error}); put that right, and the same command resumes.") from error
+            with writing.replacing(self._output) as file:
+                writing.write_rows(file, self._output.suffix.lower(), map(orjson.dumps, rows), COLUMNS)
 
 
 def _table(source: Path) -> Table:
@@ -161,18 +165,16 @@ def entries(source: Path, shared: Matter, all_inside: bool = False) -> Iterator[
 
 def _remember(progress: Path, place: int, id: str) -> None:
     """The full stop shows that a kill did not cut the line."""
-    try:
-        with progress.open("a") as file:
-            file.write(f"\n{place} {id} .")
-    except OSError as error:
-        raise SetupError(f"{progress} cannot be written: {error.strerror}.") from error
+    with storage.saving(progress), progress.open("a") as file:
+        file.write(f"\n{place} {id} .")
 
 
-def _earlier(progress: Path) -> list[tuple[int, Deliberation]]:
-    """Every deliberation that earlier runs began, with the place of its row."""
-    lines = [line.split() for line in progress.read_text().split("\n")] if progress.exists() else []
+def _earlier(progress: Path, entries: list[Entry]) -> list[tuple[int, Deliberation]]:
+    """Every deliberation that earlier runs began, with the place of its row. A damaged note is passed over."""
+    questions = {str(place): entry.matter.question for place, entry in enumerate(entries) if entry.matter}
     runs = []
-    for place, id, _ in (line for line in lines if line[2:] == ["."]):
+    for place, id in re.findall(r"^(\d+) ([\w-]{1,99}) \.$", progress.read_text("ascii", "replace"), re.MULTILINE):
         with suppress(InputError):  # its ledger was deleted or damaged, so it is asked again
-            runs.append((int(place), replay(home.folder("ledgers") / f"{id}.jsonl")))
+            if (run := replay(home.folder("ledgers") / f"{id}.jsonl")).question == questions.get(place):
+                runs.append((int(place), run))
     return runs

@@ -1,6 +1,7 @@
 """Reads a ledger's events and checks its chain. A trace written by Quorum has no chain, and is read as it is."""
 
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from pydantic import ValidationError
 from venire import home
 from venire.errors import InputError
 from venire.ledger.events import FORMAT, ID, PARTS, REFERENCE, STORED_TEXT, Event, digest, link
-from venire.tables.reading import read_text
+from venire.tables.text import check_size
 
 MOST_CHARACTERS = 1 << 30  # of stored texts, once they are put together
 
@@ -32,19 +33,29 @@ def find(name: Path | str) -> Path:
 
 
 def read(path: Path) -> Record:
-    lines = [(number, text) for number, text in enumerate(read_text(path).split("\n"), 1) if text.strip()]
+    lines = [(number, text) for number, text in enumerate(_content(path).split(b"\n"), 1) if text.strip()]
     chain = _Chain(path)
     for number, text in lines:
         try:
             line = orjson.loads(text)
         except orjson.JSONDecodeError:
-            if number == lines[-1][0] and text.lstrip().startswith("{") and not chain.closed:
+            if number == lines[-1][0] and text.lstrip().startswith(b"{") and not chain.closed:
                 break  # the file was cut inside this line
             raise chain.fault(number, "is not JSON") from None
         chain.add(number, line)
     if not chain.events:
         raise InputError(f"{path} is cut short before the end of its first event, or is not a ledger.")
     return Record(chain.events, bool(chain.hash))
+
+
+def _content(path: Path) -> bytes:
+    """As bytes, since a cut may fall inside a character. A loss of power can leave zeros after it."""
+    if not path.is_file():
+        raise InputError(f"{path} cannot be read: there is no such file.")
+    try:
+        return check_size(path).read_bytes().removeprefix(BOM_UTF8).rstrip(b"\0")
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
 
 class _Chain:
@@ -59,7 +70,8 @@ class _Chain:
 
     def fault(self, number: int, problem: str) -> InputError:
         state = "was altered or damaged" if self.events or self.hash else "is not a ledger, or was altered or cut"
-        return InputError(f"{self._path} {state}: line {number} {problem}.")
+        advice = f"; restore it from a copy, or replay its first {number - 1} lines" if self.events else ""
+        return InputError(f"{self._path} {state}: line {number} {problem}{advice}.")
 
     def add(self, number: int, line: Any) -> None:
         try:

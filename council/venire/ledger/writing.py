@@ -3,13 +3,13 @@
 import os
 import secrets
 import time
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import orjson
 
-from venire import home
-from venire.errors import SetupError
+from venire import home, storage
 from venire.ledger.events import FORMAT, PARTS, REFERENCE, STORED_TEXT, Event, digest, link
 
 LONG = 1000  # characters; a text of this length is stored once
@@ -22,7 +22,8 @@ class Ledger:
         self.id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
         self.path = home.folder("ledgers") / f"{self.id}.jsonl"
         self.events: list[Event] = []
-        self._watch, self._hash = watch, ""
+        self._watch, self._hash, self._size = watch, "", 0
+        self._let_go: Callable[[], object] | None = None
         self._stored: dict[str, str] = {}
 
     def add(self, kind: str, round: int, actor: str, payload: dict[str, Any], **bill: Any) -> None:
@@ -60,12 +61,18 @@ class Ledger:
     def _append(self, event: Event) -> None:
         line = {"version": FORMAT, **dict(event)}
         line["hash"] = link(self._hash, line)
-        try:
-            with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                file.write(orjson.dumps(line) + b"\n")
-                if event.event_type == "session_closed":
-                    file.flush()
-                    os.fsync(file.fileno())
-        except OSError as error:
-            raise SetupError(f"The ledger {self.path} cannot be written: {error.strerror}.") from error
+        with storage.saving(f"The ledger {self.path}"):
+            if not self._let_go:  # it is held until it is closed, so that no purge takes half of it
+                self._let_go = weakref.finalize(self, storage.claim(self.path).close)
+            self._write(orjson.dumps(line) + b"\n", last=event.event_type == "session_closed")
         self._hash = line["hash"]
+
+    def _write(self, line: bytes, last: bool) -> None:
+        with self.path.open("r+b") as file:
+            file.truncate(file.seek(self._size))  # a full disk may have left part of a line
+            file.write(line)
+            if last and self._let_go:
+                file.flush()
+                os.fsync(file.fileno())
+                self._let_go()
+        self._size += len(line)

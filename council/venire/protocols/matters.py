@@ -66,7 +66,11 @@ def _documents(context: Context) -> list[Document]:
         raise InputError(f"A council takes up to {MOST_DOCUMENTS} documents, and was given {len(given)}.")
     if isinstance(given, Mapping):
         return [Document(name, text) for name, text in given.items()]
-    return [_document(number, one) for number, one in enumerate(given, 1)]
+    documents: list[Document] = []
+    for number, one in enumerate(given, 1):
+        documents.append(_document(number, one))
+        within_limit(Matter("", documents))  # before the next file is read
+    return documents
 
 
 def _document(number: int, given: str | Path | Document) -> Document:

@@ -36,12 +36,9 @@ def write(run: Deliberation, path: Path | str | None = None) -> Path:
     """Writes the page, by default under VENIRE_HOME, with its Markdown beside it. Returns the path as given."""
     page = Path(path) if path else home.folder("reports") / f"{run.id}.html"
     check_destination(page)
-    try:
-        for suffix in TEMPLATES:
-            with replacing(page if page.suffix.lower() == suffix else page.with_suffix(suffix)) as file:
-                file.write(render(run, suffix).encode())
-    except OSError as error:
-        raise InputError(f"The report {page} cannot be written: {error.strerror}.") from error
+    for suffix in TEMPLATES:
+        with replacing(page if page.suffix.lower() == suffix else page.with_suffix(suffix)) as file:
+            file.write(render(run, suffix).encode())
     return page
 
 
