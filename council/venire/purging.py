@@ -4,9 +4,10 @@ import re
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from venire import home
+from venire import home, storage
 from venire.errors import InputError
 from venire.ledger.events import ID
 
@@ -19,7 +20,9 @@ def stored() -> dict[str, list[Path]]:
     records: dict[str, list[Path]] = {}
     for name, pattern in (("ledgers", "*"), ("reports", "*"), ("jobs", "*"), ("fleet", "*/*")):
         for path in home.folder(name).glob(pattern):
-            records.setdefault(re.sub(r"\.(jsonl|html|md|owned|sqlite.*|docket.*)$", "", path.name), []).append(path)
+            records.setdefault(
+                re.sub(r"\.(jsonl|html|md|owned|lock|sqlite.*|docket.*|trial.*)$", "", path.name), []
+            ).append(path)
     return records
 
 
@@ -30,7 +33,7 @@ def purge(ids: Sequence[str] = (), days: float | None = None, *, served: bool = 
         if not re.fullmatch(ID, id) or id not in records:
             raise InputError(f"No stored record has the id {id!r}.")
         if _is_running(records[id]):
-            raise InputError(f"The job {id} is running; cancel it first.")
+            raise InputError(f"{id} is still running; let it end, or stop it first.")
     old = [
         id
         for id, paths in records.items()
@@ -52,8 +55,9 @@ def _touched(paths: list[Path]) -> float:
 
 
 def _is_running(paths: list[Path]) -> bool:
-    for lock in (path / RUNNING for path in paths if (path / RUNNING).exists()):
-        with lock.open() as file:
-            if not home.locked(file):
+    """A database is not opened, since closing it would drop the locks that this process has on it."""
+    for lock in (path / RUNNING if path.is_dir() else path for path in paths if ".sqlite" not in path.name):
+        with suppress(FileNotFoundError), lock.open() as file:
+            if not storage.locked(file):
                 return True
     return False

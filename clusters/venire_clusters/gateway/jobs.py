@@ -9,7 +9,7 @@ from dataclasses import asdict
 from itertools import compress
 from pathlib import Path
 
-from venire import Progress, Summary, VenireError, Verdict, home
+from venire import Progress, Summary, VenireError, Verdict, home, storage
 from venire.errors import UnavailableError
 from venire.jury.job import Job
 from venire.purging import RUNNING
@@ -23,6 +23,7 @@ from venire_serving.contract import PASSING, Lane
 OPEN = ("queued", "running")
 WORTH_WAITING = set(PASSING) - {"no_money"}  # a job's budget does not grow
 PAUSES = (5.0, 30.0, 90.0)  # seconds before each further pass over the votes that an outage kept away
+ROOM_SECONDS = 1.0
 
 
 class Jobs:
@@ -77,7 +78,7 @@ class Jobs:
         LANE.set(Lane(job.folder.parent.name))
         LINK.set(self._service.models)
         with (job.folder / RUNNING).open("w") as lock:
-            while not home.locked(lock):  # a run that was just cancelled has not yet let go
+            while not storage.locked(lock):  # a run that was just cancelled has not yet let go
                 await asyncio.sleep(0.05)
             try:
                 async with self._slots:
@@ -88,7 +89,7 @@ class Jobs:
                 cause = (
                     str(error) if isinstance(error, VenireError) else getattr(error, "message", type(error).__name__)
                 )
-                job.set("failed", OPEN, error=cause.replace(str(job.folder), job.folder.name))
+                await _fail(job, cause.replace(str(job.folder), job.folder.name))
 
     async def _passes(self, job: Stored) -> Summary:
         for pause in PAUSES:
@@ -113,3 +114,11 @@ class Jobs:
 
         sitting = self._service.new_jury(job.charge()).sitting(job.input)
         return await Job(sitting, job.input, job.output, job.folder).run(watch=publish)
+
+
+async def _fail(job: Stored, cause: str) -> None:
+    """On a full disk even this has to wait, or the job would be said to run for ever."""
+    while job.folder.exists():
+        with suppress(storage.StorageError):
+            return job.set("failed", OPEN, error=cause)
+        await asyncio.sleep(ROOM_SECONDS)

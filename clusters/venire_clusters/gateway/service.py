@@ -15,7 +15,7 @@ from venire_clusters.gateway.bodies import Charge, Seating
 from venire_clusters.gateway.metrics import Metrics
 from venire_clusters.gateway.models import Models
 from venire_clusters.gateway.refusals import RefusalError
-from venire_clusters.gateway.stored import Stored, readable
+from venire_clusters.gateway.stored import Stored
 
 LONGEST_KEPT_CHARGE = 100_000  # characters
 
@@ -37,9 +37,9 @@ class Service:
         return path
 
     def job(self, id: str) -> Stored:
-        if not (job := re.fullmatch(r"job-[\w-]{1,60}", id, re.ASCII) and readable(self.folder() / id)):
+        if not (re.fullmatch(r"job-[\w-]{1,60}", id, re.ASCII) and (folder := self.folder() / id).is_dir()):
             raise RefusalError(404, "This key has no such job.")
-        return job
+        return Stored(folder)
 
     def jury(self, charge: Charge) -> Jury:
         """Kept for the next vote, as it has measured its seats' leans."""

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from typing import Any
 import orjson
 
 from venire import Verdict
+from venire.storage import StorageError, saving
 from venire.tables.writing import replacing
 from venire_clusters.gateway.bodies import Charge, Vote
 
@@ -29,10 +31,18 @@ class Stored:
         """It is built under another name, so that no half of a job is ever found."""
         id = f"job-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(6)}"
         draft = cls(parent / f"part-{id}")
-        draft.folder.mkdir(mode=0o700)
-        with replacing(draft.input) as file:
+        try:
+            with saving(draft.folder):
+                draft._build(vote, total)
+                return cls(draft.folder.rename(parent / id))
+        finally:
+            shutil.rmtree(draft.folder, ignore_errors=True)
+
+    def _build(self, vote: Vote, total: int) -> None:
+        self.folder.mkdir(mode=0o700)
+        with replacing(self.input) as file:
             file.writelines(json.dumps(item).encode() + b"\n" for item in vote.items)
-        with draft._database("rwc") as database:
+        with self._database("rwc") as database:
             database.executescript(
                 f"""PRAGMA journal_mode = WAL; PRAGMA user_version = {FORMAT};
                 CREATE TABLE job (status TEXT, created REAL, total INTEGER, charge TEXT, summary TEXT, error TEXT);
@@ -41,7 +51,6 @@ class Stored:
             )
             charge = vote.model_dump_json(exclude={"items"})
             database.execute("INSERT INTO job VALUES ('queued', ?, ?, ?, NULL, NULL)", (time.time(), total, charge))
-        return cls(draft.folder.rename(parent / id))
 
     def state(self) -> dict[str, Any]:
         with self._database() as database:
@@ -73,9 +82,13 @@ class Stored:
     @contextmanager
     def _database(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
         address = f"{(self.folder.resolve() / 'job.sqlite').as_uri()}?mode={mode}"
-        with closing(sqlite3.connect(address, timeout=30, uri=True)) as database, database:
+        with (
+            saving(self.folder / "job.sqlite"),
+            closing(sqlite3.connect(address, timeout=30, uri=True)) as database,
+            database,
+        ):
             if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
-                raise sqlite3.DatabaseError("it was written by a newer Venire")
+                raise StorageError(f"{self.folder} was written by a newer Venire; upgrade.")
             yield database
 
 
@@ -83,6 +96,6 @@ def readable(folder: Path) -> Stored | None:
     """None for a job that is damaged or newer, which must not keep the others from being served."""
     try:
         Stored(folder).state()
-    except sqlite3.Error:
+    except StorageError:
         return None
     return Stored(folder)

@@ -9,6 +9,7 @@ from fastapi.responses import FileResponse, StreamingResponse
 
 from venire import Jury
 from venire.jury.sitting import Sitting
+from venire.storage import StorageError
 from venire.tables.reading import from_items
 from venire_clusters.gateway.bodies import Vote
 from venire_clusters.gateway.jobs import OPEN, Jobs
@@ -86,7 +87,8 @@ def routes(service: Service, jobs: Jobs) -> APIRouter:
     @router.get("/jobs/{id}/stream")
     def stream(id: str, after: Annotated[int, Query(ge=0, le=1 << 62)] = 0) -> StreamingResponse:
         """Its verdicts as they are reached, as JSON Lines. `after` skips those that were received before."""
-        return StreamingResponse(_follow(find(id), after, service), media_type=LINES)
+        (job := find(id)).state()  # a job that cannot be read is refused before the reply begins
+        return StreamingResponse(_follow(job, after, service), media_type=LINES)
 
     @router.post("/jobs/{id}/cancel")
     def cancel(id: str) -> dict[str, Any]:
@@ -117,7 +119,10 @@ def _reads_a_model(jury: Jury, body: Vote) -> int:
 
 async def _follow(job: Stored, after: int, service: Service) -> AsyncIterator[bytes]:
     while not service.draining():
-        going, rows = job.state()["status"] in OPEN, job.rows(after)
+        try:
+            going, rows = job.state()["status"] in OPEN, job.rows(after)
+        except StorageError:  # the reply has begun, so it is the job's status that tells of this
+            return
         after += len(rows)
         if rows:
             yield b"\n".join(rows) + b"\n"

@@ -1,7 +1,6 @@
 """`venire.calibrate`. SciPy and scikit-learn are imported only when it is called."""
 
 import asyncio
-import sqlite3
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from venire import blocking
 from venire.calibration.calibration import Calibration
 from venire.calibration.collecting import Collector, jury_of
 from venire.config import CouncilConfig
-from venire.errors import InputError, SetupError
+from venire.errors import InputError
 from venire.jury.job import Watcher
 from venire.jury.jury import Jury
 from venire.jury.stored import StoredVotes, Votes
@@ -51,10 +50,7 @@ async def acalibrate(
         return Collector(stored, sitting, source, folder, watch or (lambda progress: None))
 
     calibrator = await asyncio.to_thread(Calibrator, stored, risk, option, labels, input)
-    try:
-        return await calibrator.run(collector if stored.path and stored.manifest else None)
-    except (OSError, sqlite3.Error) as error:
-        raise SetupError(f"Saving failed ({error}); put that right, and the same command resumes.") from error
+    return await calibrator.run(collector if stored.path and stored.manifest else None)
 
 
 def calibrate(votes: Votes, **settings: Any) -> Calibration:

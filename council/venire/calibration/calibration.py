@@ -110,7 +110,9 @@ class Calibration(Part):
             return cls.model_validate(data)
         except ValidationError as error:
             first = error.errors()[0]
-            raise InputError(f"{source} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+            raise InputError(
+                f"{source} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}; calibrate again."
+            ) from None
 
     def save(self, path: Path | str) -> None:
         with replacing(Path(path)) as file:

@@ -36,7 +36,7 @@ class Labels(BaseModel):
         try:
             labels = cls.model_validate(read_json(path))
         except ValidationError:
-            raise InputError(f"{path} is not a file of labels of format version 1.") from None
+            raise InputError(f"{path} is not a file of labels of format version 1; mend it, or move it away.") from None
         digest = votes.manifest["input"]["sha256"] if votes.manifest else None
         if (labels.input_sha256, labels.options) != (digest, sorted(votes.form.options)):
             raise InputError(f"{path} holds labels for another input or other answers than these votes; move it away.")
@@ -64,6 +64,7 @@ class Labelling:
         refuse_ranks(stored.form)
         self.path, self.form = path_beside(Path(votes)), stored.form
         digest = stored.manifest["input"]["sha256"]
+        self._seen = self._on_disk()
         self._file = Labels.beside(stored) or Labels(input_sha256=digest, options=sorted(self.form.options))
         keys = (key for key, row in stored.judged() if row.question == stored.questions[0])
         drawn = heapq.nsmallest(count, keys, key=lambda key: lot(self._file.seed, key))
@@ -121,11 +122,14 @@ class Labelling:
         self.labels.append(Label(id=task.key[0], repeat=task.key[1], question=task.question, gold=gold))
 
     def _save(self) -> None:
-        try:
-            with replacing(self.path) as file:
-                file.write(f"{self._file.model_dump_json(indent=1)}\n".encode())
-        except OSError as error:
-            raise InputError(f"The labels cannot be saved in {self.path}: {error.strerror}.") from error
+        with replacing(self.path) as file:
+            if self._on_disk() != self._seen:
+                raise InputError(f"Another labelling has changed {self.path}; label again, to go on from its labels.")
+            file.write(content := f"{self._file.model_dump_json(indent=1)}\n".encode())
+        self._seen = content
+
+    def _on_disk(self) -> bytes:
+        return self.path.read_bytes() if self.path.exists() else b""
 
 
 def path_beside(votes: Path) -> Path:

@@ -121,10 +121,7 @@ def check_output(path: Path, votes: Path) -> None:
 
 def write(calibration: Calibration, path: Path) -> Path:
     """Saves the calibration, and returns the path of the page beside it."""
-    try:
-        calibration.save(path)
-        with replacing(page := path.with_suffix(".report.html")) as file:
-            file.write(render(calibration).encode(errors="replace"))
-    except OSError as error:
-        raise InputError(f"{path} or its report cannot be written: {error.strerror}.") from error
+    calibration.save(path)
+    with replacing(page := path.with_suffix(".report.html")) as file:
+        file.write(render(calibration).encode(errors="replace"))
     return page

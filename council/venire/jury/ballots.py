@@ -1,16 +1,27 @@
 """A job's votes, stored as they come, so that a killed job goes on where it stopped."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from venire import storage
 from venire.errors import SetupError
 from venire.jury.verdict import Vote
 
 FORMAT = 1
+TABLES = f"""
+    PRAGMA synchronous = NORMAL; PRAGMA user_version = {FORMAT};
+    CREATE TABLE IF NOT EXISTS ballots (
+        seat TEXT, case_number INTEGER, vote BLOB, PRIMARY KEY (seat, case_number)
+    ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS sent (seat TEXT, case_number INTEGER, PRIMARY KEY (seat, case_number)) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS account (seat TEXT PRIMARY KEY, line BLOB);
+"""
 
 
 class Ballots:
@@ -20,42 +31,31 @@ class Ballots:
     """
 
     def __init__(self, path: Path) -> None:
-        path.touch(mode=0o600)
-        self._database = sqlite3.connect(path, timeout=0)
-        try:
-            self._database.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; BEGIN EXCLUSIVE;")
-            version = self._database.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT:
-                self._database.close()
-                raise SetupError(f"{path} was written by a newer Venire; upgrade, or start again with --fresh.")
-            self._database.executescript(
-                f"""PRAGMA synchronous = NORMAL; PRAGMA user_version = {FORMAT};
-                CREATE TABLE IF NOT EXISTS ballots (
-                    seat TEXT, case_number INTEGER, vote BLOB, PRIMARY KEY (seat, case_number)
-                ) WITHOUT ROWID;
-                CREATE TABLE IF NOT EXISTS sent (
-                    seat TEXT, case_number INTEGER, PRIMARY KEY (seat, case_number)
-                ) WITHOUT ROWID;
-                CREATE TABLE IF NOT EXISTS account (seat TEXT PRIMARY KEY, line BLOB);"""
-            )
-        except sqlite3.DatabaseError as error:
-            self._database.close()
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise SetupError("The same job is running in another process.") from error
-            raise SetupError(f"The stored votes in {path} cannot be used ({error}); delete that file.") from error
+        self._path, lock = path, path.with_suffix(".lock")
+        with storage.saving(path), ExitStack() as stack:
+            stack.enter_context(storage.claim(lock))
+            stack.callback(lock.unlink, missing_ok=True)
+            path.touch(mode=0o600)
+            self._database = stack.enter_context(closing(sqlite3.connect(path, timeout=0)))
+            self._database.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;")
+            if self._database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
+                raise SetupError(f"{path} was written by a newer Venire; upgrade, or delete that file.")
+            self._database.executescript(TABLES)
+            self.close = stack.pop_all().close
 
     def load(self, seat: str, first: int, last: int) -> dict[int, Vote]:
+        """A vote that was damaged on the disk is left out, and so asked for again."""
         query = "SELECT case_number, vote FROM ballots WHERE seat = ? AND case_number BETWEEN ? AND ?"
-        return {case: Vote(*orjson.loads(vote)) for case, vote in self._database.execute(query, (seat, first, last))}
+        found = ((case, _opened(case, vote)) for case, vote in self._read(query, seat, first, last))
+        return {case: Vote(*vote) for case, vote in found if vote}
 
     def save(self, seat: str, votes: Iterable[tuple[int, Vote]]) -> None:
-        with self._database:
-            rows = [(seat, case, orjson.dumps(tuple(vote))) for case, vote in votes]
-            self._database.executemany("INSERT OR REPLACE INTO ballots VALUES (?, ?, ?)", rows)
+        rows = [(seat, case, _sealed(case, tuple(vote))) for case, vote in votes]
+        self._write("INSERT OR REPLACE INTO ballots VALUES (?, ?, ?)", rows)
 
     def sent(self, seat: str, first: int, last: int) -> set[int]:
         query = "SELECT case_number FROM sent WHERE seat = ? AND case_number BETWEEN ? AND ?"
-        return {case for (case,) in self._database.execute(query, (seat, first, last))}
+        return {case for (case,) in self._read(query, seat, first, last)}
 
     def mark(self, seat: str, cases: Iterable[int], sent: bool) -> None:
         query = (
@@ -63,21 +63,42 @@ class Ballots:
             if sent
             else "DELETE FROM sent WHERE seat = ? AND case_number = ?"
         )
-        with self._database:
-            self._database.executemany(query, [(seat, case) for case in cases])
+        self._write(query, [(seat, case) for case in cases])
 
     def account(self) -> list[dict[str, Any]]:
-        return [orjson.loads(line) for (line,) in self._database.execute("SELECT line FROM account")]
+        lines = [_opened(seat, line) for seat, line in self._read("SELECT seat, line FROM account")]
+        if not all(lines):
+            raise storage.damaged(self._path, "its account does not match its checksum")
+        return lines
 
     def save_account(self, record: Iterable[dict[str, Any]]) -> None:
-        with self._database:
-            rows = [(line["seat"], orjson.dumps(line)) for line in record]
-            self._database.executemany("INSERT OR REPLACE INTO account VALUES (?, ?)", rows)
+        rows = [(line["seat"], _sealed(line["seat"], line)) for line in record]
+        self._write("INSERT OR REPLACE INTO account VALUES (?, ?)", rows)
 
     def drop(self, seats: Sequence[str]) -> None:
-        with self._database:
+        with storage.saving(self._path), self._database:
             for table in ("ballots", "sent", "account"):
                 self._database.executemany(f"DELETE FROM {table} WHERE seat = ?", [(seat,) for seat in seats])
 
-    def close(self) -> None:
-        self._database.close()
+    def _read(self, query: str, *values: object) -> list[Any]:
+        with storage.saving(self._path):
+            return self._database.execute(query, values).fetchall()
+
+    def _write(self, query: str, rows: Iterable[Sequence[object]]) -> None:
+        with storage.saving(self._path), self._database:
+            self._database.executemany(query, rows)
+
+
+def _sealed(key: object, value: object) -> bytes:
+    """SQLite checks its own structure, but not what it holds."""
+    content = orjson.dumps(value)
+    return content + _checksum(key, content)
+
+
+def _opened(key: object, sealed: object) -> Any:
+    whole = isinstance(sealed, bytes) and sealed[-4:] == _checksum(key, content := sealed[:-4])
+    return orjson.loads(content) if whole else None
+
+
+def _checksum(key: object, content: bytes) -> bytes:
+    return zlib.crc32(content, zlib.crc32(str(key).encode())).to_bytes(4)

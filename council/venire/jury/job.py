@@ -1,6 +1,5 @@
 """A jury's run over a file: checked first, resumable, and written whole."""
 
-import sqlite3
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -13,7 +12,6 @@ import orjson
 
 from venire import home
 from venire.calibration.cascade import certificates
-from venire.errors import SetupError
 from venire.jury import manifest
 from venire.jury.ballots import Ballots
 from venire.jury.output import check_destination, write_votes
@@ -45,11 +43,8 @@ class Job:
 
     async def run(self, fresh: bool = False, watch: Watcher | None = None) -> Summary:
         self._watch = watch or (lambda progress: None)
-        try:
-            with closing(Spool()) as spool, in_bulk():
-                return await self._run(spool, fresh)
-        except (OSError, sqlite3.Error) as error:
-            raise SetupError(f"Saving failed ({error}); put that right, and the same command resumes.") from error
+        with closing(Spool()) as spool, in_bulk():
+            return await self._run(spool, fresh)
 
     async def _run(self, spool: Spool, fresh: bool) -> Summary:
         started, sitting, jobs = time.perf_counter(), self._sitting, self._folder or home.folder("jobs")

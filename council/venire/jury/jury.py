@@ -10,7 +10,7 @@ from venire import blocking
 from venire.budget import Purse
 from venire.calibration.calibration import Calibration, CalibrationLike
 from venire.config import CouncilConfig, SeatConfig, SeatLike, listed, parse
-from venire.dispatch import seat_all
+from venire.dispatch import MOST_SEATS, seat_all
 from venire.errors import InputError, SetupError
 from venire.jury.job import Job, Watcher
 from venire.jury.questions import Form, check_questions
@@ -56,6 +56,8 @@ class Jury:
         questions, form = check_questions(question), Form.of(options, score, pairwise, rank)
         council = config if isinstance(config, CouncilConfig) else CouncilConfig.load(config)
         chosen = council.voters(listed(seats))
+        if len(chosen) * len(listed(lenses)) > MOST_SEATS:
+            raise SetupError(f"A jury has up to {MOST_SEATS} seats, and each seat counts once for each lens.")
         varied = [variant for seat in chosen for variant in _variants(seat, listed(lenses), precision)]
         self._turn = threading.Lock()  # open seats belong to one event loop, and each blocking call has its own
         evidence = None if evidence is None else listed(evidence)

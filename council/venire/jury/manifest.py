@@ -76,7 +76,9 @@ def read_beside(votes: Path) -> dict[str, Any] | None:
         _Shape.model_validate(found := read_json(path))
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"])) or "its top"
-        raise InputError(f"{path} is not a manifest of format version {FORMAT}: it differs at {place}.") from None
+        raise InputError(
+            f"{path} is not a manifest of format version {FORMAT}: it differs at {place}; vote again."
+        ) from None
     return dict(found)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import orjson
 
@@ -24,14 +24,23 @@ def check_destination(path: Path, source: Path) -> None:
 
 
 def write_votes(path: Path, rows: Iterable[bytes], made: dict[str, Any], extras: Collection[str]) -> None:
-    with writing.replacing(manifest.path_beside(path)) as beside:
-        write_rows(path, rows, made["form"]["options"], extras)
-        made = {**made, "output": {"sha256": manifest.digest(path)}}
+    """Votes never lie beside another run's manifest: the old one goes only once both new files are written."""
+    place = manifest.path_beside(path)
+    with writing.replacing(place) as beside, writing.replacing(path) as file:
+        _write(file, path, rows, made["form"]["options"], extras)
+        file.flush()
+        made = {**made, "output": {"sha256": manifest.digest(Path(file.name))}}
         beside.write(orjson.dumps(made, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+        beside.flush()
+        place.resolve().unlink(missing_ok=True)
 
 
 def write_rows(path: Path, rows: Iterable[bytes], options: Sequence[str], extras: Collection[str]) -> None:
+    with writing.replacing(path) as file:
+        _write(file, path, rows, options, extras)
+
+
+def _write(file: BinaryIO, path: Path, rows: Iterable[bytes], options: Sequence[str], extras: Collection[str]) -> None:
     columns = ["id", "question", "status", "verdict", "reason", "gold"]
     columns += [*(f"probabilities.{option}" for option in options), "votes", "absences", "hard", *EXTRAS[1:]]
-    with writing.replacing(path) as file:
-        writing.write_rows(file, path.suffix.lower(), rows, [c for c in columns if c in extras or c not in EXTRAS])
+    writing.write_rows(file, path.suffix.lower(), rows, [c for c in columns if c in extras or c not in EXTRAS])

@@ -1,6 +1,5 @@
 """Tallies stored votes again, with no model."""
 
-import sqlite3
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ import orjson
 
 from venire.calibration.calibration import Calibration, CalibrationLike, judge
 from venire.calibration.cascade import Cascade, certificates
-from venire.errors import InputError, SetupError
+from venire.errors import InputError
 from venire.jury import manifest, output
 from venire.jury.majority import Majority
 from venire.jury.questions import Form
@@ -71,17 +70,14 @@ class Recount:
                 extras.update(row := verdict.row())
                 yield 0, orjson.dumps(row)
 
-        try:
-            with closing(Spool()) as spool:
-                spool.add_results(counted())
-                if made:
-                    pool = {**made["pool"], "calibration": self._calibration and self._calibration.digest()}
-                    output.write_votes(path, spool.ordered_results(), {**made, "pool": pool}, extras)
-                else:
-                    output.write_rows(path, spool.ordered_results(), stored.form.options, extras)
-                    manifest.path_beside(path).unlink(missing_ok=True)  # it told of the file that was replaced
-        except (OSError, sqlite3.Error) as error:
-            raise SetupError(f"Saving {path} failed ({error}).") from error
+        with closing(Spool()) as spool:
+            spool.add_results(counted())
+            if made:
+                pool = {**made["pool"], "calibration": self._calibration and self._calibration.digest()}
+                output.write_votes(path, spool.ordered_results(), {**made, "pool": pool}, extras)
+            else:
+                output.write_rows(path, spool.ordered_results(), stored.form.options, extras)
+                manifest.path_beside(path).unlink(missing_ok=True)  # it told of the file that was replaced
         summary = tally.summary(stored.questions, stored.seats)
         return replace(
             summary, egress=made["egress"] if made else [],

@@ -8,6 +8,9 @@ import orjson
 
 from venire.jury.columns import Item
 from venire.prompts.votes import reading_order
+from venire.storage import saving
+
+PLACE = "A temporary file in TMPDIR"
 
 
 def sharing_key(item: Item) -> bytes:
@@ -19,6 +22,7 @@ def sharing_key(item: Item) -> bytes:
 class Spool:
     """SQLite deletes an unnamed database as it opens it, so not even a kill leaves evidence behind."""
 
+    @saving(PLACE)
     def __init__(self) -> None:
         self._database = sqlite3.connect("")
         self._database.executescript(
@@ -27,19 +31,25 @@ class Spool:
             CREATE TABLE results (number INTEGER, row BLOB);"""
         )
 
+    @saving(PLACE)
     def add_items(self, items: Iterable[Item]) -> int:
         rows = ((sharing_key(item), orjson.dumps(tuple(item))) for item in items)
         return self._database.executemany("INSERT INTO items VALUES (?, ?)", rows).rowcount
 
     def grouped_items(self) -> Iterator[Item]:
-        for (item,) in self._database.execute("SELECT item FROM items ORDER BY key, rowid"):
-            yield Item(*orjson.loads(item))
+        return (Item(*orjson.loads(item)) for item in self._column("SELECT item FROM items ORDER BY key, rowid"))
 
+    @saving(PLACE)
     def add_results(self, results: Iterable[tuple[int, bytes]]) -> None:
         self._database.executemany("INSERT INTO results VALUES (?, ?)", results)
 
     def ordered_results(self) -> Iterator[bytes]:
-        return (row for (row,) in self._database.execute("SELECT row FROM results ORDER BY number, rowid"))
+        return self._column("SELECT row FROM results ORDER BY number, rowid")
 
     def close(self) -> None:
         self._database.close()
+
+    def _column(self, query: str) -> Iterator[bytes]:
+        with saving(PLACE):
+            for (value,) in self._database.execute(query):
+                yield value
