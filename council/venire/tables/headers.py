@@ -36,17 +36,16 @@ class Header(NamedTuple):
         return len(self.names) > 1 and self.nameless() is None and 2 * wide >= len(self.sample)
 
 
-def find(source: str, grids: Sequence[Grid]) -> Header:
-    """`grids` are ways to cut one sheet into cells, the likeliest first."""
-    titled = filter(None, (_below_title(source, grid) for grid in grids))
+def find(source: str, grid: Grid, others: Sequence[Grid] = ()) -> Header:
+    """`grid` cuts a sheet into cells as its first line suggests. If that is a title, one of `others` may be right."""
     try:
-        header = _at_top(source, grids[0])
-    except InputError:  # a title's separator may not be that of the rows
-        if len(grids) == 1 or not (found := next(titled, None)):
+        header = _at_top(source, grid)
+    except InputError:
+        if not others or not (titled := _titled(source, others)):
             raise
-        header = found
+        header = titled
     if not header.fits():
-        header = next(titled, header)
+        header = _titled(source, others or [grid]) or header
     check_width(source, _count(header.names))
     named = Counter(name.casefold() for name in header.names if name)
     if twice := next((name for name, count in named.items() if count > 1), None):
@@ -72,8 +71,24 @@ def _at_top(source: str, grid: Grid) -> Header:
     return _header(grid, top)
 
 
-def _below_title(source: str, grid: Grid) -> Header | None:
-    """A title fills at most half as many cells as the header, whose names are not numbers."""
+def _titled(source: str, grids: Sequence[Grid]) -> Header | None:
+    """The highest header that any grid finds, and among equals the first grid's."""
+    if not (found := min(filter(None, map(_below_title, grids)), key=lambda one: one[0].line, default=None)):
+        return None
+    header, doubtful = found
+    if doubtful:
+        raise InputError(
+            f"{source}, line {doubtful} may be the header or a title; if it is a title, put an empty line below it, "
+            "and if not, name every column and put quotation marks round cells that hold a separator."
+        )
+    return header
+
+
+def _below_title(grid: Grid) -> tuple[Header, int | None] | None:
+    """A title fills at most half as many cells as the header, whose names are not numbers.
+
+    Where the title could be the header itself, its line is returned too.
+    """
     lines: list[Line] = []
     with suppress(InputError):  # the fault may be this grid's alone
         lines.extend(islice(_filled(grid), MOST_TITLE_ROWS + SAMPLE))
@@ -82,12 +97,8 @@ def _below_title(source: str, grid: Grid) -> Header | None:
         if 2 * widest > _count(header.names) or not header.fits() or any(map(_is_number, header.names)):
             continue
         spaced, regular = header.line > lines[at - 1][0] + 1, min(len(header.names), len(header.sample)) > 2
-        if spaced or regular or OWN_NAMES & {name.casefold() for name in header.names}:
-            return header
-        raise InputError(
-            f"{source}, line {lines[0][0]} may be the header or a title; if it is a title, put an empty line below it, "
-            "and if not, name every column and put quotation marks round cells that hold a separator."
-        )
+        sure = spaced or regular or OWN_NAMES & {name.casefold() for name in header.names}
+        return header, None if sure else lines[0][0]
     return None
 
 

@@ -16,6 +16,7 @@ from venire.errors import InputError
 from venire.tables import headers
 from venire.tables.text import LONGEST_LINE, TextFile, check_size
 
+DELIMITERS = "\t;,|"  # in this order: a name may hold a comma, but hardly a tab or a semicolon
 LARGEST_UNPACKED = 1 << 31  # bytes, of a workbook
 
 
@@ -125,17 +126,17 @@ def _csv(path: Path) -> Table:
                     raise InputError(f"{path}, line {line} opens a quotation mark that is never closed.") from error
                 yield line, f"line {line} has a stray quotation mark"
 
-    return _of_grids(
-        str(path), [partial(grid, mark) for mark in dict.fromkeys(_delimiter(line, usual) for line in top)]
-    )
+    marks = [_delimiter(line, usual) for line in top]
+    others = [partial(grid, mark) for mark in DELIMITERS if mark in marks and len(set(marks)) > 1]
+    return _of_grids(str(path), partial(grid, marks[0]), others)
 
 
 def _delimiter(line: str, usual: str) -> str:
     """A line at a time, as it may be the header. Shown rows of prose too, sniffers take its commas for delimiters."""
     sniffer = csv.Sniffer()
-    sniffer.preferred = ["\t", ";", ","]  # a name may hold a comma, but hardly one of the others
+    sniffer.preferred = list(DELIMITERS)
     try:
-        return sniffer.sniff(line[:1000].rstrip("\n"), ",;\t|").delimiter
+        return sniffer.sniff(line[:1000].rstrip("\n"), DELIMITERS).delimiter
     except csv.Error:  # one column
         return usual
 
@@ -151,7 +152,7 @@ def _xlsx(path: Path) -> Table:
         raise InputError(f"{path} cannot be read as an Excel workbook: {error}.") from error
     # Excel holds every number as a float.
     rows = [[int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row] for row in cells]
-    return _of_grids(str(path), [lambda: enumerate(rows, 1)])
+    return _of_grids(str(path), lambda: enumerate(rows, 1))
 
 
 def _check_unpacked(path: Path) -> None:
@@ -175,8 +176,8 @@ def _parquet(path: Path) -> Table:
     return Table(str(path), [name for row in islice(rows(), 1) for name in row.cells], rows)
 
 
-def _of_grids(source: str, grids: Sequence[headers.Grid]) -> Table:
-    header = headers.find(source, grids)
+def _of_grids(source: str, grid: headers.Grid, others: Sequence[headers.Grid] = ()) -> Table:
+    header = headers.find(source, grid, others)
     names = header.names
 
     def rows() -> Iterator[Row]:
