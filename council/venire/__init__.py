@@ -10,6 +10,8 @@ from venire.errors import BudgetError, EgressError, InputError, SetupError, Veni
 from venire.evaluation.evaluate import aevaluate, evaluate
 from venire.evaluation.probe import Probe, aprobe, probe
 from venire.evaluation.results import Evaluation
+from venire.gate.blocked import GateBlocked, RollbackFailed
+from venire.gate.gate import Gate
 from venire.jury.job import Progress
 from venire.jury.jury import Jury
 from venire.jury.recount import recount
@@ -17,6 +19,7 @@ from venire.jury.tally import Summary
 from venire.jury.verdict import Verdict
 from venire.ledger.contest import Contest
 from venire.ledger.debate import Debate
+from venire.ledger.decision import Decision
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.events import Event
 from venire.ledger.leaderboard import Leaderboard, leaderboard
@@ -37,11 +40,14 @@ __all__ = [
     "Council",
     "CouncilConfig",
     "Debate",
+    "Decision",
     "Deliberation",
     "DocketSummary",
     "EgressError",
     "Evaluation",
     "Event",
+    "Gate",
+    "GateBlocked",
     "InputError",
     "Jury",
     "Labelling",
@@ -51,6 +57,7 @@ __all__ = [
     "Read",
     "Reading",
     "Review",
+    "RollbackFailed",
     "Sampling",
     "Seat",
     "SeatConfig",

@@ -22,10 +22,11 @@ def one(seats, **settings):
 
 def test_the_public_names():
     assert " ".join(venire.__all__) == (
-        "Absence BudgetError Calibration Contest Convening Council CouncilConfig Debate Deliberation DocketSummary "
-        "EgressError Evaluation Event InputError Jury Labelling Leaderboard Probe Progress Read Reading Review "
-        "Sampling Seat SeatConfig SeatFacts SetupError Summary VenireError Verdict Write Writing acalibrate "
-        "aevaluate aprobe areview calibrate evaluate leaderboard probe recount replay report review"
+        "Absence BudgetError Calibration Contest Convening Council CouncilConfig Debate Decision Deliberation "
+        "DocketSummary EgressError Evaluation Event Gate GateBlocked InputError Jury Labelling Leaderboard Probe "
+        "Progress Read Reading Review RollbackFailed Sampling Seat SeatConfig SeatFacts SetupError Summary "
+        "VenireError Verdict Write Writing acalibrate aevaluate aprobe areview calibrate evaluate leaderboard probe "
+        "recount replay report review"
     )
 
 

@@ -6,6 +6,7 @@ from venire.errors import InputError
 from venire.ledger import reading
 from venire.ledger.contest import Contest
 from venire.ledger.debate import Debate
+from venire.ledger.decision import Decision
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.review import Review
 
@@ -13,6 +14,7 @@ from venire.ledger.review import Review
 RECORDS: dict[str, type[Deliberation]] = {
     "quorum": Debate,
     "review": Review,
+    "gate": Decision,
     **dict.fromkeys(("deliberate", "decide", "roundtable"), Contest),
 }
 

@@ -10,6 +10,7 @@ from venire.ledger.deliberation import Deliberation
 from venire.reports import phrases
 from venire.reports.contest import ContestPhrases
 from venire.reports.debate import DebatePhrases
+from venire.reports.decision import DecisionPhrases
 from venire.reports.review import ReviewPhrases
 from venire.tables.writing import replacing
 
@@ -20,6 +21,7 @@ TEMPLATES = {".html": "page.html.jinja", ".md": "page.md.jinja"}
 PHRASES: dict[str, type[phrases.Phrases]] = {
     "quorum": DebatePhrases,
     "review": ReviewPhrases,
+    "gate": DecisionPhrases,
     **dict.fromkeys(("deliberate", "decide", "roundtable"), ContestPhrases),
 }
 
