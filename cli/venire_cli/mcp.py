@@ -1,5 +1,28 @@
 """`venire mcp`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Option
+
+from venire_cli import flags
 
 app = typer.Typer()
+
+
+@app.command()
+def mcp(
+    seat: flags.Seats = None,
+    chair: Annotated[str | None, Option(metavar="ID", help="The chair of `ask`, as provider:model.")] = None,
+    calibration: Annotated[Path | None, Option(metavar="FILE", help="A calibration of the gate.")] = None,
+    config: flags.Config = None,
+    fleet: flags.Fleet = None,
+    precision: flags.Precision = None,
+    json: Annotated[bool, Option("--json", hidden=True)] = False,  # its stdout is JSON already
+) -> None:
+    """Serve the tools vote, gate and ask to an MCP client, over stdio."""
+    from venire.mcp.server import create_server
+    from venire.mcp.tools import Tools
+
+    create_server(Tools(flags.council(config, fleet), seat or (), chair, precision, calibration)).run()

@@ -1,0 +1,1 @@
+"""The MCP server: a jury, a gate and a council as tools."""
