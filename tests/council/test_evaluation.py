@@ -125,6 +125,18 @@ def test_one_budget_covers_every_arm_and_the_same_call_goes_on(tmp_path, home):
     assert (found.reused > 0, found.failed) == (True, 0)
 
 
+def test_a_local_only_row_reaches_no_judge_that_is_outside(tmp_path, server):
+    server.models = ["judge-cloud"]
+    council = venire.Council(
+        ["fake:a", "fake:b"], "fake:d", config=venire.CouncilConfig(egress={"allow": ["127.0.0.1"]})
+    )
+    with pytest.raises(venire.InputError, match="local-only"):
+        evaluate(
+            table(tmp_path, 1, gold="x", local_only=True), council=council, judge=f"compat:judge-cloud@{server.url}"
+        )
+    assert not server.requests
+
+
 def test_rubrics_are_read_from_sheets_and_a_tag_wins(tmp_path, data):
     tagged = json.dumps([{"text": "Gives caveats.", "favours_deliberation": False}]).replace('"', '""')
     (tmp_path / "a.csv").write_text(f'Question,Rubric\nWhy?,"Is brief.\r\nGives caveats."\nHow?,"{tagged}"\nWho?,\n')

@@ -11,7 +11,7 @@ from venire import blocking
 from venire.account import Account
 from venire.config import SeatLike, listed
 from venire.council import Council
-from venire.dispatch import seated
+from venire.dispatch import Juror, seated
 from venire.errors import InputError, SetupError
 from venire.evaluation import results
 from venire.evaluation.arms import arms
@@ -57,10 +57,12 @@ async def aevaluate(
     hearing, _ = council.hearing(protocol=protocol, seed=seed, budget=budget)
     contest = Contest(arms(hearing, None if against is None else listed(against)), tasks, Trials(fresh))
     scorer = _judge(judge, council, hearing, tasks)
+    jurors = [*hearing.panel.everyone, *([scorer.juror] if scorer else [])]
+    _keep_inside(tasks, jurors)
     if output:
         writing.check_destination(Path(output), Path(path))
     with in_bulk():
-        async with seated([*hearing.panel.everyone, *([scorer.juror] if scorer else [])], hearing.purse):
+        async with seated(jurors, hearing.purse):
             await contest.answer(notice)
             await contest.score(scorer, seed, notice)
     found = contest.outcome(scorer)
@@ -80,9 +82,12 @@ def _judge(seat: SeatLike | None, council: Council, hearing: Hearing, tasks: Tas
     return Judge(juror, Account(hearing.purse))
 
 
+def _keep_inside(tasks: Tasks, jurors: list[Juror]) -> None:
+    marked, outside = [task.item for task in tasks.scored if task.local_only], [j.name for j in jurors if j.outside]
+    if marked and outside:
+        raise InputError(f"The row {marked[0]!r} is marked local-only, and the seat {outside[0]} is outside.")
+
+
 def _save(rows: list[Answered], output: Path) -> None:
-    try:
-        with writing.replacing(output) as file:
-            writing.write_rows(file, output.suffix.lower(), (orjson.dumps(asdict(row)) for row in rows), COLUMNS)
-    except OSError as error:
-        raise SetupError(f"Saving failed ({error}); put that right, and the same command resumes.") from error
+    with writing.replacing(output) as file:
+        writing.write_rows(file, output.suffix.lower(), (orjson.dumps(asdict(row)) for row in rows), COLUMNS)

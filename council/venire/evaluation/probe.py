@@ -94,11 +94,12 @@ async def probe_file(
 ) -> Probe:  # fmt: skip
     """Deliberates on a file's questions first, or finds the deliberations that an earlier run held."""
     hearing, shared = council.hearing(**options)
-    rows, runs = list(islice(entries(path, shared), limit)), list[Deliberation]()
-    if problem := next((row.problem for row in rows if row.problem), None):
-        raise InputError(f"{path}: {problem.rstrip('.')}.")
     sat = hearing.panel.everyone
     jurors = [outsider(prober, "prober", council.config, (one.config for one in sat))] if prober else []
+    inside = not any(juror.outside for juror in (*jurors, *sat))
+    rows, runs = list(islice(entries(path, shared, inside), limit)), list[Deliberation]()
+    if problem := next((row.problem for row in rows if row.problem), None):
+        raise InputError(f"{path}: {problem.rstrip('.')}.")
     async with seated([*jurors, *sat], hearing.purse):
         async for run in Trials(fresh).hold(hearing, [row.matter for row in rows if row.matter]):
             runs.append(run)

@@ -6,9 +6,9 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from venire import home
+from venire import home, storage
 from venire.budget import dollars
-from venire.errors import BudgetError, InputError, SetupError
+from venire.errors import BudgetError, InputError
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.events import digest
 from venire.ledger.replay import replay
@@ -52,7 +52,7 @@ class Trials:
         return runs
 
     def _finished(self, note: Path) -> Deliberation | None:
-        with suppress(OSError, InputError):  # it was never held, or its record is gone
+        with suppress(OSError, ValueError, InputError):  # it was never held, or its record is gone
             run = replay(home.folder("ledgers") / f"{note.read_text()}.jsonl")
             if note in self._made:
                 return run
@@ -62,10 +62,8 @@ class Trials:
         return None
 
     def _remember(self, note: Path, run: Deliberation) -> None:
-        try:
+        with storage.saving(note):
             note.write_text(run.id)
-        except OSError as error:
-            raise SetupError(f"{note} cannot be written: {error.strerror}.") from error
         self._made.add(note)
 
 

@@ -25,11 +25,8 @@ def check_destination(path: Path) -> None:
 
 def write(review: Review, path: Path | str) -> None:
     check_destination(Path(path))
-    try:
-        with replacing(Path(path)) as file:
-            file.write(orjson.dumps(log(review), option=orjson.OPT_INDENT_2))
-    except OSError as error:
-        raise InputError(f"The SARIF file {path} cannot be written: {error.strerror}.") from error
+    with replacing(Path(path)) as file:
+        file.write(orjson.dumps(log(review), option=orjson.OPT_INDENT_2))
 
 
 def log(review: Review) -> dict[str, Any]:
