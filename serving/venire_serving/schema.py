@@ -6,7 +6,8 @@ first may open with; and `x-tokens`, the string's most tokens.
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from itertools import combinations
 from typing import Any
 from urllib.parse import unquote
 
@@ -19,6 +20,7 @@ DEEPEST, MOST_PARTS, MOST_VALUES, MOST_UNIQUE, MOST_REQUIRED, MOST_SENTENCES = 3
 NOTES = {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "discriminator"}
 NOTES |= {"$schema", "$id", "$comment", "$defs", "definitions"}
 RANGE = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
+COUNTS = {"minLength", "maxLength", "minItems", "maxItems"}
 KEYWORDS = {
     "object": {"properties", "required", "additionalProperties"},
     "array": {"items", "prefixItems", "minItems", "maxItems", "uniqueItems"},
@@ -90,6 +92,7 @@ def _check_size(schema: Schema) -> None:
 class _Reducer:
     def __init__(self, root: Schema) -> None:
         self._root, self._parts = root, 0
+        self._guessed: dict[int, Schema] = {}  # by identity, the parts whose type was told from their keywords
 
     def part(self, given: Any, place: str, depth: int) -> dict[str, Any]:
         self._parts += 1
@@ -109,6 +112,7 @@ class _Reducer:
             return self._values(schema, place, depth)
         kinds = schema.get("type") or [kind for kind in KEYWORDS if KEYWORDS[kind] & schema.keys()][:1]
         typed = [self._typed(kind, schema, place, depth) for kind in ([kinds] if isinstance(kinds, str) else kinds)]
+        self._guessed |= {id(one): one for one in typed if "type" not in schema}
         return {"anyOf": typed} if len(typed) > 1 else typed[0] if typed else {}
 
     def _merged(self, schema: dict[str, Any], place: str) -> dict[str, Any]:
@@ -133,7 +137,7 @@ class _Reducer:
         if beside := schema.keys() - {keyword}:
             raise SchemaError(min(beside), place, f"it cannot stand beside {keyword}; put it in each branch")
         branches = [self.part(one, f"{place}/{keyword}/{at}", depth + 1) for at, one in enumerate(schema[keyword])]
-        if keyword == "oneOf" and not all(_apart(a, b) for at, a in enumerate(branches) for b in branches[:at]):
+        if keyword == "oneOf" and not all(_apart(a, b, self._guessed) for a, b in combinations(branches, 2)):
             raise SchemaError(keyword, place, "its branches must differ in type or in a required constant; use anyOf")
         return {"anyOf": branches}
 
@@ -142,13 +146,16 @@ class _Reducer:
         values = [schema.pop("const")] if keyword == "const" else schema.pop("enum")
         if len(values) > MOST_VALUES:
             raise SchemaError(keyword, place, f"it may list {MOST_VALUES:,} values")
-        rest = Validator(self.part(schema, place, depth + 1))
+        rest = Validator(others := self.part(schema, place, depth + 1))
         if not (values := list({json.dumps(value): value for value in values if rest.is_valid(value)}.values())):
             raise SchemaError(keyword, place, "no value can meet it")
-        return {"enum": values}
+        listed = {"enum": values}
+        self._guessed |= {id(listed): listed} if id(others) in self._guessed else {}
+        return listed
 
     def _typed(self, kind: str, given: dict[str, Any], place: str, depth: int) -> dict[str, Any]:
         schema = {"type": kind, **{key: value for key, value in given.items() if key in KEYWORDS[kind]}}
+        schema |= {key: int(schema[key]) for key in COUNTS & schema.keys()}  # 9.0 is an integer in JSON Schema
         if kind == "object":
             return self._object(schema, place, depth)
         if kind == "array":
@@ -219,14 +226,16 @@ def _multiples(schema: dict[str, Any], place: str) -> dict[str, Any]:
     raise SchemaError("multipleOf", place, f"it needs both bounds, and 1 to {MOST_VALUES:,} values between them")
 
 
-def _apart(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    """Whether no value can meet both."""
+def _apart(one: dict[str, Any], other: dict[str, Any], guessed: Container[int]) -> bool:
+    """Whether no value can meet both. A part that was given no type admits every value of the other types."""
+    if one.get("type") == other.get("type") == "object":
+        both = set(one["required"]) & set(other["required"])
+        return any(_apart(one["properties"][name], other["properties"][name], guessed) for name in both)
+    if id(one) in guessed or id(other) in guessed:
+        return False
     if "enum" in one or "enum" in other:
         listed, rest = (one, other) if "enum" in one else (other, one)
         kind = rest if "enum" in rest else {"type": rest["type"]} if "type" in rest else {}
         return not any(map(Validator(kind).is_valid, listed["enum"]))
     kinds = {one.get("type"), other.get("type")}
-    if kinds == {"object"}:
-        both = set(one["required"]) & set(other["required"])
-        return any(_apart(one["properties"][name], other["properties"][name]) for name in both)
     return len(kinds) == 2 and None not in kinds and kinds != {"integer", "number"}
