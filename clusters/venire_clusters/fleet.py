@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from venire.config import CouncilConfig, SeatConfig, Strict, parse
 from venire.errors import SetupError, nearest
 from venire_serving.contract import Precision
+from venire_serving.paths import expanded
 
 Role = Literal["juror", "member", "chairman"]
 COUNCIL = "council/"  # what a council's name starts with, where a model's could stand
@@ -59,6 +60,8 @@ class Hosted(Strict):
     def _is_sound(self) -> Self:
         if self.most_replicas < self.replicas:
             raise ValueError("max_replicas is less than replicas")
+        if not self.name.strip() or not self.name.isprintable():
+            raise ValueError("a model's name is one line of text")
         if self.name.startswith(COUNCIL):
             raise ValueError(f"a name that starts with {COUNCIL} is a council's")
         return self
@@ -105,7 +108,7 @@ class Fleet(Strict):
         return self.model_copy(update=whole)._checked()
 
     def _placed(self, hosted: Hosted, beside: Path) -> Hosted:
-        folder = beside / Path(hosted.model).expanduser()
+        folder = beside / expanded(hosted.model)
         model = str(folder.resolve()) if folder.is_dir() else hosted.model
         return hosted.model_copy(
             update={"model": model, "engine": hosted.engine or ("vllm" if self.hardware.gpus else "tree")}

@@ -27,11 +27,11 @@ def saving(place: Path | str) -> Iterator[None]:
     except (OSError, sqlite3.Error) as error:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if isinstance(error, OSError):
-            cause, full = error.strerror or error, error.errno in FULL
+            cause, full = error.strerror or str(error), error.errno in FULL
         elif code in DATABASE_DAMAGED:
             raise damaged(place, error) from error
         else:
-            cause, full = error, code in DATABASE_FULL
+            cause, full = str(error), code in DATABASE_FULL
         remedy = "make room" if full else "put that right"
         raise StorageError(f"{place} cannot be written ({cause}); {remedy}, and try again.") from error
 

@@ -6,7 +6,6 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import huggingface_hub
 from huggingface_hub import errors
@@ -71,8 +70,9 @@ def pull(model: str, to: Path | None = None) -> Path:
 
 def _download(model: str, wanted: list[str], to: Path | None) -> Path:
     """On a thread, because the hub's client answers Ctrl-C only once its files have come."""
-    settings: dict[str, Any] = {"allow_patterns": wanted, "ignore_patterns": UNWANTED, "local_dir": to}
-    download = (thread := ThreadPoolExecutor(1)).submit(huggingface_hub.snapshot_download, model, **settings)
+    download = (thread := ThreadPoolExecutor(1)).submit(
+        lambda: huggingface_hub.snapshot_download(model, allow_patterns=wanted, ignore_patterns=UNWANTED, local_dir=to)
+    )
     thread.shutdown(wait=False)
     try:
         folder = download.result()

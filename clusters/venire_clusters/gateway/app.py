@@ -1,6 +1,7 @@
 """The gateway as an ASGI application."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
@@ -16,6 +17,7 @@ from starlette.exceptions import HTTPException
 
 from venire import VenireError, purging
 from venire.errors import UnavailableError
+from venire.storage import StorageError
 from venire_clusters.gateway import calibrating, calling, chat, deliberating, gating, voting
 from venire_clusters.gateway.guard import Guard
 from venire_clusters.gateway.jobs import Jobs
@@ -25,6 +27,7 @@ from venire_clusters.gateway.service import Service
 from venire_serving.schema import SchemaError
 
 PURGE_SECONDS = 3600
+NO_STORAGE = "The gateway's disk is full, or this record is damaged; its log tells the operator which."
 
 
 def create_app(service: Service, keys: Keys, started: Callable[[], None] = lambda: None) -> FastAPI:
@@ -46,7 +49,15 @@ def create_app(service: Service, keys: Keys, started: Callable[[], None] = lambd
     for part in (calibrating, deliberating, gating, calling, chat):
         app.include_router(part.routes(service))
     app.include_router(_own_routes(service, app))
-    for kind in (RefusalError, VenireError, SchemaError, RequestValidationError, HTTPException, RecursionError):
+    for kind in (
+        RefusalError,
+        VenireError,
+        SchemaError,
+        RequestValidationError,
+        HTTPException,
+        RecursionError,
+        OSError,
+    ):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Guard, service=service, known=keys)
     if limits.origins:
@@ -102,6 +113,9 @@ async def _refuse(_: Request, error: Exception) -> Response:
             return RefusalError(422, f"In the schema, {error}.").response()
         case RecursionError():
             return RefusalError(422, "The body is nested too deeply.").response()
+        case StorageError() | OSError():
+            logging.getLogger("venire").error("%s", error)  # it names a path, which is for the operator alone
+            return RefusalError(507, NO_STORAGE).response()
         case UnavailableError():
             return RefusalError(503, "A seat is not answering; try again later.").response()
     return RefusalError(422, str(error)[:2000]).response()
@@ -109,6 +123,6 @@ async def _refuse(_: Request, error: Exception) -> Response:
 
 async def _purge_for_ever(days: float | None) -> None:
     while days:
-        with suppress(OSError):  # a file that went meanwhile; the next round sees to the rest
+        with suppress(OSError, StorageError):  # a file that went meanwhile; the next round sees to the rest
             await asyncio.to_thread(purging.purge, days=days, served=True)
         await asyncio.sleep(PURGE_SECONDS)

@@ -18,7 +18,7 @@ def read_yaml(path: Path) -> Any:
         if (root := loader.get_single_node()) is None:
             return None
         _check(path, root)
-        return loader.construct_document(root)  # type: ignore[no-untyped-call]
+        return loader.construct_document(root)
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # the others, from a date or a tag
