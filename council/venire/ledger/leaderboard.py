@@ -10,8 +10,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from venire import home
-from venire.errors import InputError, SetupError
+from venire import home, storage
+from venire.errors import InputError
 from venire.ledger.contest import Contest
 from venire.ledger.parts import Sitter, model_key
 from venire.ledger.replay import replay
@@ -58,19 +58,16 @@ class Leaderboard:
 def leaderboard(protocol: str | None = None) -> Leaderboard:
     """A question counts once for a model, however often it was asked: those ballots are not independent."""
     path = home.folder("leaderboard") / f"ranks.v{FORMAT}.sqlite"
-    try:
-        with closing(sqlite3.connect(path, timeout=60)) as db:
-            db.executescript(TABLES)
-            _catch_up(db)
-            rows = [
-                Row(model, bool(fake), questions, runs, ballots, round(rank, DECIMALS), *_interval(rank, questions))
-                for model, fake, questions, runs, ballots, rank in db.execute(MEANS, [protocol])
-            ]
-            counted = "SELECT count(DISTINCT run) FROM ranks WHERE protocol = coalesce(?, protocol)"
-            problems = db.execute("SELECT problem FROM ledgers WHERE problem IS NOT NULL ORDER BY name")
-            return Leaderboard(rows, db.execute(counted, [protocol]).fetchone()[0], [text for (text,) in problems])
-    except sqlite3.Error as error:
-        raise SetupError(f"{path} cannot be used ({error}); it may be deleted, and is then built again.") from error
+    with storage.saving(path), closing(sqlite3.connect(path, timeout=60)) as db:
+        db.executescript(TABLES)
+        _catch_up(db)
+        rows = [
+            Row(model, bool(fake), questions, runs, ballots, round(rank, DECIMALS), *_interval(rank, questions))
+            for model, fake, questions, runs, ballots, rank in db.execute(MEANS, [protocol])
+        ]
+        counted = "SELECT count(DISTINCT run) FROM ranks WHERE protocol = coalesce(?, protocol)"
+        problems = db.execute("SELECT problem FROM ledgers WHERE problem IS NOT NULL ORDER BY name")
+        return Leaderboard(rows, db.execute(counted, [protocol]).fetchone()[0], [text for (text,) in problems])
 
 
 def _catch_up(db: sqlite3.Connection) -> None:
