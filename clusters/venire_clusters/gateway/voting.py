@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
@@ -15,7 +16,7 @@ from venire_clusters.gateway.bodies import Vote
 from venire_clusters.gateway.jobs import OPEN, Jobs
 from venire_clusters.gateway.refusals import RefusalError
 from venire_clusters.gateway.service import Service
-from venire_clusters.gateway.stored import Stored, readable
+from venire_clusters.gateway.stored import Stored
 from venire_serving.wire import MOST_CHARACTERS
 
 WAITED_FOR = 32  # reads for each model; a larger vote is bulk work
@@ -70,7 +71,7 @@ def routes(service: Service, jobs: Jobs) -> APIRouter:
     def list_jobs(limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> dict[str, Any]:
         """This key's jobs, newest first."""
         newest = sorted(service.folder().glob("job-*"), reverse=True)[:limit]
-        return {"jobs": [job.state() for job in map(readable, newest) if job]}
+        return {"jobs": list(map(_listed, newest))}
 
     @router.get("/jobs/{id}")
     def poll(id: str) -> dict[str, Any]:
@@ -105,6 +106,14 @@ def routes(service: Service, jobs: Jobs) -> APIRouter:
         return job.state()
 
     return router
+
+
+def _listed(folder: Path) -> dict[str, Any]:
+    """A job that a full disk or damage hides must not seem to be gone."""
+    try:
+        return Stored(folder).state()
+    except StorageError:
+        return {"id": folder.name, "status": "unreadable"}
 
 
 def _reads_a_model(jury: Jury, body: Vote) -> int:

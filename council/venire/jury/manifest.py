@@ -14,7 +14,7 @@ from venire.dispatch import LEAST_MASS, Juror
 from venire.errors import InputError
 from venire.jury.columns import Columns
 from venire.jury.pool import BOUND
-from venire.jury.questions import Form
+from venire.jury.questions import Form, folded
 from venire.jury.tally import Line
 from venire.tables.reading import read_json
 
@@ -124,4 +124,7 @@ class _Shape(BaseModel):
     def _is_whole(self) -> "_Shape":
         if len(self.prompts) != len(self.questions) or len(self.form.options) < 2:
             raise ValueError("a prompt or an option is missing")
+        kind, names = self.form.kind, sorted(map(folded, self.form.options))
+        if (kind == "yes_no" and names != ["no", "yes"]) or (kind == "score" and not all(map(str.isdecimal, names))):
+            raise ValueError("the options are not of their kind")
         return self
