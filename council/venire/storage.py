@@ -34,6 +34,10 @@ def saving(place: Path | str) -> Iterator[None]:
             cause, full = str(error), code in DATABASE_FULL
         remedy = "make room" if full else "put that right"
         raise StorageError(f"{place} cannot be written ({cause}); {remedy}, and try again.") from error
+    except UnicodeDecodeError as error:  # SQLite's own message quotes the damage
+        if not error.object.startswith(b"malformed database"):
+            raise
+        raise damaged(place, "its schema is malformed") from error
 
 
 def damaged(place: Path | str, cause: object) -> StorageError:

@@ -46,11 +46,11 @@ class Ballots:
     def load(self, seat: str, first: int, last: int) -> dict[int, Vote]:
         """A vote that was damaged on the disk is left out, and so asked for again."""
         query = "SELECT case_number, vote FROM ballots WHERE seat = ? AND case_number BETWEEN ? AND ?"
-        found = ((case, _opened(case, vote)) for case, vote in self._read(query, seat, first, last))
+        found = ((case, _opened(f"{seat} {case}", vote)) for case, vote in self._read(query, seat, first, last))
         return {case: Vote(*vote) for case, vote in found if vote}
 
     def save(self, seat: str, votes: Iterable[tuple[int, Vote]]) -> None:
-        rows = [(seat, case, _sealed(case, tuple(vote))) for case, vote in votes]
+        rows = [(seat, case, _sealed(f"{seat} {case}", tuple(vote))) for case, vote in votes]
         self._write("INSERT OR REPLACE INTO ballots VALUES (?, ?, ?)", rows)
 
     def sent(self, seat: str, first: int, last: int) -> set[int]:
