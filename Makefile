@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test test-cluster test-vllm gpu-check lint
+.PHONY: demo test test-cluster test-vllm gpu-check docs lint
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -37,6 +37,9 @@ build/vllm: | $(READY)
 gpu-check:
 	PYTHONPATH=benchmarks:serving:kernels HF_HUB_OFFLINE=1 $(if $(SMALL),TRITON_INTERPRET=1 CUDA_VISIBLE_DEVICES=) \
 		$(or $(GPU_PYTHON),$(wildcard $(BIN)/python),$(PYTHON)) -m venire_benchmarks.card $(if $(RESULT),--output $(RESULT))
+
+docs: $(READY)
+	$(BIN)/python docs/reference/generate.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
