@@ -16,7 +16,7 @@ AGAINST_SCHEMA = [
     Message(role="user", content="Name three colours in one plain sentence, and give their count, which is 3.")
 ]
 
-QUESTION = "Which option is the better answer to the request?"
+QUESTION = "Someone made this request. Which reply would serve them best?"
 # A request and two answers. Most pairs are close, as that is where the order decides.
 PAIRS = (
     ("What is two plus two?", "It is four.", "It is nine."),
