@@ -47,6 +47,7 @@ def write(result: Result, path: Path) -> Path:
     _save(path, json.dumps(result, indent=2))
     figures = Figures.of(result)
     notes = [f"{name}: {value}" for name, value in figures.settings.items()]
+    shown: dict[str, Any]
     if figures.kind == "serve":
         shown = {"plot": plots.latency(result), "header": SWEEP_HEADER, "rows": sweep_rows(result)}
     else:

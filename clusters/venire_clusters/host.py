@@ -1,14 +1,13 @@
 """One replica of one model: an engine behind the wire's format. It knows nothing of Ray."""
 
 import asyncio
-import fcntl
 import os
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from venire import home
+from venire import home, storage
 from venire_clusters.planner import Placed
 from venire_serving import hub, wire
 from venire_serving.contract import Absence, Engine, Lane, Message, ModelError, Outcome, Read, Written
@@ -28,7 +27,7 @@ class Host:
         checkpoint = hub.locate(placed.hosted.model)
         with (home.folder("locks") / "start.lock").open("w") as lock:
             if on_gpu or placed.hosted.engine == "vllm":  # two that start at once misjudge the free memory
-                await asyncio.to_thread(fcntl.flock, lock, fcntl.LOCK_EX)
+                await asyncio.to_thread(storage.locked, lock, wait=True)
             start = self._start_vllm if placed.hosted.engine == "vllm" else self._start_tree
             precision, context = await start(checkpoint, placed, on_gpu)
             await self.check_health()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import uvicorn
 
-from venire import home
+from venire import home, storage
 from venire.errors import SetupError
 from venire.seats import local
 from venire_clusters import cluster, planner
@@ -37,7 +37,7 @@ def serve(
 ) -> None:
     known = keys.load(place.keys)
     with closing(_bind(place, bool(known))) as listener, (home.folder("fleet") / "gateway.lock").open("w") as lock:
-        if not home.locked(lock):
+        if not storage.locked(lock):
             raise SetupError(f"Another gateway keeps its jobs in {home.folder('fleet')}; set VENIRE_HOME.")
         plan = planned()
         service = Service(plan.fleet)

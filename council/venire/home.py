@@ -5,10 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
-from venire.storage import locked, saving
+from venire.storage import saving
 from venire_serving.paths import expanded
-
-__all__ = ["folder", "locked"]
 
 
 def folder(name: str) -> Path:

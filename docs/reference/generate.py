@@ -47,7 +47,7 @@ def _config() -> Iterator[str]:
     yield "# council.yaml and fleet.yaml"
     yield (
         "A council.yaml is a [CouncilConfig](#councilconfig), explained under [Seats](../seats.md), and a fleet.yaml "
-        "is a [Fleet](#fleet), explained under [The fleet](../fleet.md). A seat or a model may be given as its id alone."
+        "is a [Fleet](#fleet), explained under [The fleet](../fleet.md). A seat or model may be given as its id alone."
     )
     schema = Fleet.model_json_schema()
     yield from _models({"Fleet": schema, **schema["$defs"]})
