@@ -41,7 +41,7 @@ class Proposal(Paper):
     risks: Annotated[list[Annotated[Text, _opening(openings.RISK)]], asking_for(1, 2), Listed]
 
 
-Reason = Annotated[Note, _opening(openings.PREFERENCE)]  # before the ranking, or small judges rank in the order shown
+Reason = Annotated[Note, _opening(openings.PREFERENCE)]  # it is written first, so that the ranking can follow from it
 
 
 class Ranking(Paper):
