@@ -9,7 +9,7 @@ from venire.ledger.review import SEVERITIES
 from venire.papers.fields import Text, none_or_some, one_of, sentences
 from venire.papers.parsing import Paper
 from venire.papers.verdicts import Answer
-from venire.prompts.review import OPENINGS
+from venire.prompts.review import OPENINGS, SUMMARY_OPENINGS
 
 MOST_FINDINGS = 5  # in one piece
 Severity = one_of(SEVERITIES[::-1])
@@ -42,7 +42,7 @@ class CrossReview(Paper):
 
 
 class Summary(Answer):
-    final_answer: Annotated[Text, sentences(4, 240)]
+    final_answer: Annotated[Text, sentences(4, 240, SUMMARY_OPENINGS)]
 
 
 def inspection(lines: Sequence[tuple[int, str]]) -> type[Inspection]:

@@ -9,6 +9,7 @@ from venire.reviewing.snapshot import Excerpt
 from venire_serving.contract import Message
 
 OPENINGS = ("This code ",)
+SUMMARY_OPENINGS = ("The gravest finding is ",)  # left free, a small chair copies the fence's marker
 DIFF = "This is a change: + marks an added line, and - a removed one, which cannot be quoted. Review only the change."
 
 
