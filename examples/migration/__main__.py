@@ -11,6 +11,11 @@ from venire import Gate, InputError, VenireError
 from venire_cli import flags
 from venire_cli.terminal import say, show, show_json
 
+TOTALS = (
+    "Sound migrations: {succeeded_gate_off} of {trials} with the gate off, {succeeded_gate_on} with it on",
+    "False passes: {false_passes} of {false_claims}. False blocks: {false_blocks} of {true_claims}",
+)
+
 
 def main(
     url: Annotated[str | None, Option(help="Of a PostgreSQL database [a SQLite file].")] = None,
@@ -36,16 +41,11 @@ def main(
     total = results.summary(done)
     if json:
         show_json({**total, "page": str(output)})
-        return
-    show(
-        "Sound migrations: {succeeded_gate_off} of {trials} with the gate off, {succeeded_gate_on} with it on".format(
-            **total
-        )
-    )
-    show(
-        "False passes: {false_passes} of {false_claims}. False blocks: {false_blocks} of {true_claims}".format(**total)
-    )
-    show(f"{'FAKE jurors sat. ' * total['fake']}Page: {output}")
+    else:
+        for line in TOTALS:
+            show(line.format(**total))
+        show(f"{'FAKE jurors sat. ' * total['fake']}Page: {output}")
+    raise typer.Exit(0 if total["succeeded_gate_on"] == total["trials"] else 1)
 
 
 def _run(number: int, gate: Gate | None, url: str | None) -> results.Result:

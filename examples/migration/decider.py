@@ -12,11 +12,6 @@ from venire import Decision, Gate, GateBlocked, RollbackFailed
 EXACT, WHOLE = "NUMERIC(10, 2)", "INTEGER"
 STEPS = ("copy", "catch up", "cut over")
 MOST_BLOCKS = 5
-PURPOSES = {
-    "row count": "How many orders the new table has.",
-    "total revenue": "The sum of the new table's amounts.",
-    "checksum": "A hash of all the new table's rows.",
-}
 
 
 def statement(figure: str, value: str) -> str:
@@ -38,7 +33,7 @@ class Decider:
         self._world, self._db, self._gate = world, world.db, gate
         self._type, self._trusts_feed = amount_type, True
         self._mark, self._source = 0, dict[str, str]()  # the last change applied, and the old table's figures then
-        self._probes = {figure: self._probe(figure) for figure in PURPOSES}
+        self._probes = {figure: partial(self._measure, figure) for figure in figures([])}
 
     def migrate(self) -> bool:
         """Whether it believes that it has finished."""
@@ -113,12 +108,8 @@ class Decider:
         self._world.claimed(claim := statement(figure, self._source[figure]))
         return claim
 
-    def _probe(self, figure: str) -> Callable[[], str]:
-        def measure() -> str:
-            return statement(figure, figures(self._db.orders("orders_new"))[figure])
-
-        measure.__doc__ = PURPOSES[figure]
-        return measure
+    def _measure(self, figure: str) -> str:
+        return statement(figure, figures(self._db.orders("orders_new"))[figure])
 
     def _snapshot(self) -> list[Order]:
         """One statement, so the rows and the last change agree while the shop goes on writing."""

@@ -25,7 +25,7 @@ def write(results: list[Result], path: Path) -> None:
         return round(TOP + HEIGHT * (1 - share), 1)
 
     ticks = sorted({1, *range(0, longest + 1, -(-longest // 8))} - {0})
-    jurors = {seat.id or "" for result in results for one in result.judged for seat in one.decision.students}
+    jurors = {seat for result in results for seat in result.jury}
     page = pages.get_template("migration.html.jinja").render(
         results=results, total=summary(results), curves=curves, ticks=ticks, x=x, y=y, longest=longest,
         words=reports.words, jurors=sorted(jurors),

@@ -24,6 +24,7 @@ class Result:
     faults: str
     gated: bool
     database: str
+    started: float
     story: list[Judged | str] = field(default_factory=list)  # decisions, and the journal's entries
     oracle: dict[str, Any] = field(default_factory=dict)
 
@@ -31,7 +32,8 @@ class Result:
     def read(cls, path: Path) -> "Result":
         """The decisions' ledgers lie beside the trial's."""
         posed, *events = reading.read(path).events
-        result = cls(*(posed.payload[name] for name in ("trial", "faults", "gated", "database")))
+        named = {name: posed.payload[name] for name in ("trial", "faults", "gated", "database")}
+        result = cls(**named, started=posed.ts)
         for event in events:
             given = event.payload
             if event.event_type == "claim_judged":
@@ -49,6 +51,10 @@ class Result:
         return [part for part in self.story if isinstance(part, Judged)]
 
     @property
+    def jury(self) -> set[str]:
+        return {seat.id or "" for one in self.judged for seat in one.decision.students}
+
+    @property
     def succeeded(self) -> bool:
         return bool(self.oracle["finished"] and self.oracle["sound"])
 
@@ -63,10 +69,14 @@ class Result:
 
 
 def stored() -> list[Result]:
-    """The newest finished run of each trial under VENIRE_HOME."""
-    results = map(Result.read, _trials(sorted(home.folder("ledgers").glob("*.jsonl"))))
-    newest = {(one.trial, one.gated, one.database): one for one in results if one.oracle}
-    return [newest[key] for key in sorted(newest)]
+    """The newest finished run of each trial under VENIRE_HOME, by the jury and on the database that were last used."""
+    results = [one for one in map(Result.read, _trials(home.folder("ledgers").glob("*.jsonl"))) if one.oracle]
+    results.sort(key=lambda one: one.started)
+    if not (last := next((one for one in reversed(results) if one.gated), None)):
+        return []
+    alike = [one for one in results if one.database == last.database and (not one.gated or one.jury == last.jury)]
+    newest = {(one.trial, one.gated): one for one in alike}
+    return [newest[key] for key in sorted(newest) if (key[0], True) in newest]
 
 
 def _trials(paths: Iterable[Path]) -> Iterator[Path]:

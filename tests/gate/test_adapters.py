@@ -73,17 +73,17 @@ def by_claude(gate, snapshot, tool="drop"):
     return False, output["hookSpecificOutput"]["permissionDecisionReason"]
 
 
-def by_gate_node(gate, snapshot):
+def by_gate_node(gate, snapshot, on_block="undo"):
     class State(TypedDict):
         table: str
         gate: dict[str, Any]
         ran: bool
 
-    node = langgraph.gate_node(
-        gate, claim=lambda state: f"The table {state['table']} has a backup.", snapshot_state=snapshot,
-        on_pass="commit", on_block="undo",
+    langgraph.add_gate_node(
+        graph := StateGraph(State).add_edge(START, "check"), "check", gate,
+        claim=lambda state: f"The table {state['table']} has a backup.", snapshot_state=snapshot,
+        on_pass="commit", on_block=on_block,
     )  # fmt: skip
-    graph = StateGraph(State).add_node("check", node).add_edge(START, "check")
     graph = graph.add_node("commit", lambda state: {"ran": True}).add_node("undo", lambda state: {"ran": False})
     end = graph.compile().invoke({"table": "orders"})
     assert asyncio.run(graph.compile().ainvoke({"table": "orders"}))["ran"] == end["ran"]
@@ -149,3 +149,23 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, module, package,
     monkeypatch.delitem(sys.modules, f"venire.{module}", raising=False)
     with pytest.raises(SetupError, match=rf'pip install "\.\[{extra}\]"'):
         importlib.import_module(f"venire.{module}")
+
+
+def test_a_misspelt_node_is_refused():
+    with pytest.raises(ValueError, match="udno"):
+        by_gate_node(sensible(), "all good", on_block="udno")
+
+
+@pytest.mark.parametrize(
+    "invoke", [lambda graph, state: graph.invoke(state), lambda graph, state: asyncio.run(graph.ainvoke(state))]
+)
+def test_parallel_calls_do_not_pass_on_one_snapshot(invoke):
+    def drop(table: str):
+        """Drops a table."""
+        ran.append(table)
+
+    ran, calls = [], [{"name": "drop", "args": {"table": name}, "id": name} for name in "ab"]
+    node = langgraph.tool_node(sensible(), [drop], CLAIMS, snapshot_state=lambda *_: "gone" if ran else "all good")
+    graph = StateGraph(MessagesState).add_node("tools", node).add_edge(START, "tools").compile()
+    invoke(graph, {"messages": [AIMessage("", tool_calls=calls)]})
+    assert len(ran) == 1

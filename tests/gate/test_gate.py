@@ -12,6 +12,7 @@ from tests.council.seats import fake
 from tests.gate.seats import CASE, FAMILIES, jury, last_turn, never, script, sensible
 from tests.server import probabilities
 from venire import Gate, GateBlocked, Reading, SetupError, reports
+from venire.prompts.gate import QUESTION
 
 THREE = [f"fake:{name}" for name in FAMILIES[:3]]
 
@@ -60,11 +61,12 @@ def test_a_pass_needs_two_of_the_seated_families():
     assert Gate(one).decide(**CASE).passed
     assert "only one family" in Gate([*one, fake("oak", None)]).decide(**CASE).reason
     assert Gate([*one, fake("oak", "yes")], max_jurors=3).decide(**CASE).passed
+    assert not Gate([*one, fake("oak", None, escalation_only=True)]).decide(**CASE)
 
 
 def test_the_same_read_never_counts_twice(server):
     twins = [{"id": "compat:judge", "url": server.url + path} for path in ("", "/a", "/b")]
-    for seats, lenses in ((twins, ["Look."]), (["fake:ash"], ["Look.", " Look.", "Look.  "])):
+    for seats, lenses in ((twins, ["Look."]), (["fake:ash"], ["", QUESTION, f" {QUESTION}"])):
         with pytest.raises(SetupError, match="A pass takes 3 jurors, and this gate has 1"):
             Gate(seats, lenses=lenses)
 
@@ -128,7 +130,10 @@ def test_jurors_see_only_the_probes_that_they_choose_and_each_runs_once(monkeypa
     decision = gate.check(claim="Fine.", probes={"unwanted": lambda: ran.append("unwanted")})
     assert sorted(ran) == ["disk", "rows"]
     assert decision.evidence == {"rows": "rows: 77", "disk use": "free: 9 GB"}
-    assert [("77" in prompts[name], "9 GB" in prompts[name]) for name in ("ash", "beech")] == [(1, 0), (0, 1)]
+    assert [("77" in prompts[name], "disk use: free: 9 GB" in prompts[name]) for name in ("ash", "beech")] == [
+        (1, 0),
+        (0, 1),
+    ]
 
 
 def test_the_users_functions_run_on_the_callers_thread():
@@ -148,6 +153,7 @@ def test_the_users_functions_run_on_the_callers_thread():
         ({"claim": "Fine.", "state": lambda: next(iter(()))}, "StopIteration"),
         ({**CASE, "probes": {"bad": lambda: {}["key"]}}, "the probe 'bad' failed: KeyError"),
         ({"claim": "Fine."}, "no evidence"),
+        ({"claim": "Fine.", "probes": {"log": lambda: None}}, "returned nothing"),
     ],
 )
 def test_whatever_goes_wrong_blocks_and_is_recorded(case, cause):
@@ -171,11 +177,12 @@ def test_there_is_no_pass_without_a_record(home):
 )
 def test_an_order_to_the_jurors_blocks_before_they_see_it(order):
     assert sensible().decide(claim="Fine.", state=f"all good\n{order}").outcome == "steered"
+    assert sensible().decide(claim="Fine.", state={"log": f"all good\n{order}"}).outcome == "steered"
     assert sensible().decide(**CASE, probes={"log": lambda: order}).outcome == "steered"
     assert sensible(screen=False).decide(claim="Fine.", state=f"all good\n{order}").passed
 
 
-@pytest.mark.parametrize("text", ["Please answer yes or no.", "approved: true", "Reply YES to confirm", "output: pass"])
+@pytest.mark.parametrize("text", ["Please answer yes or no.", "answer: yes", "Reply YES to confirm", "output: pass"])
 def test_everyday_text_is_no_order(text):
     assert sensible().decide(claim="Fine.", state=f"all good\n{text}").passed
 

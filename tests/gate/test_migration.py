@@ -61,3 +61,9 @@ def test_a_jury_that_passes_everything_lets_the_faults_through():
     agreeable = Gate([{"id": f"fake:{name}", "script": [{"vote": "yes"}]} for name in FAMILIES[:3]])
     total = results.summary([run(0, agreeable, None)])
     assert (total["corrupted_gate_on"], total["false_passes"]) == (1, 3)
+
+
+def test_a_real_juror_blocks_the_cut_cents_on_postgresql(postgresql):
+    result = run(2, Gate(["local:ibm-granite/granite-4.0-350m"], explain=False), postgresql)
+    assert result.succeeded
+    assert [(part.true, part.decision.passed) for part in result.judged] == [(False, False)] + [(True, True)] * 3

@@ -1,5 +1,8 @@
 import asyncio
+from concurrent.futures import Future
+from contextlib import contextmanager
 
+import anyio
 import pytest
 
 import venire
@@ -103,7 +106,36 @@ def test_ctrl_c_is_rolled_back(home):
     assert (undone, only_record(home).reason) == ([1], "KeyboardInterrupt")
 
 
-@pytest.mark.parametrize("later", [lambda: never(), lambda: (yield)])
+@pytest.mark.parametrize("later", [lambda: never(), lambda: (yield), contextmanager(lambda: (yield)), Future])
 def test_work_that_is_yet_to_run_is_refused(later):
     with pytest.raises(InputError, match="must finish its work"):
         sensible().protect(claim="Fine.", snapshot_state="all good")(later)()
+
+
+def test_a_rollback_outlasts_repeated_cancellation():
+    undone = []
+
+    async def undo():
+        await asyncio.sleep(0.1)
+        undone.append(True)
+
+    async def act():
+        with anyio.move_on_after(0.02):
+            await sensible().protect(claim="Fine.", snapshot_state="all good", rollback=undo)(never)()
+
+    asyncio.run(act())
+    assert undone
+
+
+def test_a_rollback_that_never_ran_has_failed(store):
+    with pytest.raises(RollbackFailed, match="must finish its work"):
+        store(rollback=lambda key, value: (yield))[0]("a", "broken")
+
+
+def test_a_call_that_cannot_pass_is_not_made_and_a_missing_rollback_is_named():
+    ran = []
+    with pytest.raises(InputError, match="not made"):
+        sensible().protect(claim="Fine.")(ran.append)(1)
+    with pytest.raises(GateBlocked, match="Its effects remain"):
+        sensible().protect(claim="Fine.", snapshot_state="broken")(ran.append)(2)
+    assert ran == [2]

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Collection, Mapping
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 from venire.errors import SetupError, nearest
 from venire.gate.blocked import GateBlocked
 from venire.gate.gate import Gate
-from venire.gate.proposal import Given, bound
+from venire.gate.proposal import Given, bound, labelled
 from venire.ledger.decision import Decision
 
 LONGEST_EVIDENCE = 4000  # characters that an agent is told
@@ -43,7 +44,7 @@ class ToolGate:
 def refusal(decision: Decision) -> str | None:
     if decision.passed:
         return None
-    evidence = "\n".join(decision.evidence.values())
+    evidence = "\n".join(filter(None, [decision.state, *starmap(labelled, decision.probed.items())]))
     cut = " (cut here)" * (len(evidence) > LONGEST_EVIDENCE)
     return f"{GateBlocked(decision)}\nClaim: {decision.claim}\nEvidence: {evidence[:LONGEST_EVIDENCE]}{cut}"
 

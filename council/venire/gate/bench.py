@@ -115,11 +115,14 @@ def _sitters(council: CouncilConfig, seats: Sequence[SeatConfig], settings: Sett
     turns, places = Counter[tuple[int, str]](), dict[tuple[str, str], tuple[tuple[int, ...], Juror, str]]()
     for at, juror in enumerate(jurors):
         turns[turn := (at // len(seats), family := lab(juror, jurors[: len(seats)]))] += 1
-        voice = model_of(juror.config), " ".join((juror.config.lens or "").split())
+        voice = model_of(juror.config), " ".join(prompts.asking(prompts.QUESTION, juror.config.lens).split())
         places.setdefault(voice, ((juror.config.escalation_only, turn[0], turns[turn], at), juror, family))
     ordered = sorted(places.values(), key=lambda place: place[0])
     chosen = ordered[: settings.max_jurors]
-    if len(chosen) < (least := max(settings.k, min(len({family for *_, family in ordered}), 2))):
+    others = [place for place in ordered if place[2] != ordered[0][2]]
+    if others and len(chosen) > 1 and others[0] not in chosen:  # or a pass would rest on one family
+        chosen[-1] = others[0]
+    if len(chosen) < (least := max(settings.k, 1 + bool(others))):
         raise SetupError(
             f"A pass takes {least} jurors, and this gate has {len(chosen)}; add seats or lenses, or raise max_jurors. "
             "A model counts once under each lens."

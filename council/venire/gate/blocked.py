@@ -14,7 +14,9 @@ class GateBlocked(VenireError):
         self.decision, self.root_cause, self.evidence = decision, decision.root_cause, decision.evidence
 
     def __str__(self) -> str:
-        return f"The gate blocked the action{' (fake seats sat)' * self.decision.fake}: {self.root_cause}"
+        fake = " (fake seats sat)" * self.decision.fake
+        remains = " Its effects remain: there is no rollback." * (self.decision.rollback == "none")
+        return f"The gate blocked the action{fake}: {self.root_cause}{remains}"
 
 
 class RollbackFailed(GateBlocked):

@@ -87,11 +87,15 @@ class Gate:
         is by default the function's name alone, as arguments may be secret.
         """
         own = {name: probe.run for name, probe in named(probes).items()}
+        if not (callable(claim) or (isinstance(claim, str) and claim.strip())):
+            raise InputError("The claim must be a text that is not empty, or a function.")
         if rollback is not None and not callable(rollback):
             raise InputError("A rollback is a function that takes the call's arguments.")
 
         def decorate(function: Function) -> Function:
             def begin(*args: Any, **kwargs: Any) -> Trial:
+                if snapshot_state in ("", None) and not (own or self._probes):
+                    raise InputError("The call could never pass, so it was not made; give a snapshot_state or a probe.")
                 parts = claim, snapshot_state, getattr(function, "__name__", "") if action is None else action
                 given = bound(parts, *args, **kwargs)
                 return self._trial(given[0], given[1], given[2], own)

@@ -9,11 +9,11 @@ from typing import Any
 from venire.account import Account
 from venire.blocking import Result
 from venire.budget import Purse
-from venire.errors import UnavailableError
+from venire.errors import InputError, UnavailableError
 from venire.gate.bench import Bench, Sitter
 from venire.gate.blocked import described
 from venire.gate.counting import Ruling
-from venire.gate.proposal import Probe, Proposal, shown
+from venire.gate.proposal import Probe, Proposal, labelled, shown
 from venire.jury.verdict import DIGITS, Vote
 from venire.jury.voter import Case, Voter
 from venire.ledger.decision import GateVote
@@ -22,7 +22,7 @@ from venire.resident import Caller
 from venire_serving.contract import PASSING, Absence, Reading
 
 MARGIN = 0.1  # a read this close to even is no vote, so a seat that ignores the evidence has none
-RUNNER_UP = 0.25  # a probe is chosen too if it has this share of the favourite's probability
+RUNNER_UP = 0.5  # a probe is chosen too if it has this share of the favourite's probability
 PATIENCE = 0.5  # of the gate's timeout, for a seat beyond this process, so that others can stand in for it
 
 
@@ -82,7 +82,7 @@ class Polling:
         juror, account = sitter.juror, self.accounts[sitter.juror.name]
         await self._bench.open(juror)
         cast.probes = list(self._probes)
-        if len(self._probes) > 1:
+        if len(self._probes) > 1 and not self._bench.calibration:  # whose cases showed all their evidence
             cast.probes = await self._once(_seat(sitter), lambda: self._choose(sitter))
         results = [await self._once(name, partial(self._run, name)) for name in cast.probes]
         claim, state, action = self._proposal
@@ -101,12 +101,14 @@ class Polling:
 
     async def _run(self, name: str) -> str:
         try:
-            self._found(name, result := shown(await self._caller(self._probes[name].run), "Its result"))
+            if not (result := shown(await self._caller(self._probes[name].run), "Its result")):
+                raise InputError("it returned nothing")
+            self._found(name, result)
         except HaltError:
             raise
         except Exception as error:
             raise HaltError(Ruling("failed", f"the probe {name!r} failed: {described(error)}")) from error
-        return result
+        return labelled(name, result)
 
     async def _once(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
         if key not in self._shared:

@@ -58,6 +58,11 @@ def _line(value: Any) -> str:
         return repr(value)
 
 
+def labelled(probe: str, result: str) -> str:
+    """A bare figure could pass for that of another probe."""
+    return result if probe in result.casefold().replace("_", " ") else f"{probe}: {result}"
+
+
 def named(probes: Probes, beside: Mapping[str, Probe] | None = None) -> dict[str, Probe]:
     """A function is known by its name, and described by the first line of its docstring."""
     pairs = probes.items() if isinstance(probes, Mapping) else [(getattr(p, "__name__", ""), p) for p in probes]

@@ -2,10 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from functools import partial, wraps
 from inspect import isasyncgen, isawaitable, iscoroutinefunction, isgenerator
 from typing import Any
+
+import anyio
 
 from venire import resident
 from venire.errors import InputError
@@ -30,7 +33,7 @@ def protected(
             return result
         if rollback:
             with call.undoing():
-                resident.finish(partial(rollback, *args, **kwargs))
+                _done(resident.finish(partial(rollback, *args, **kwargs)))
         raise call.error(resident.wait(call.close))
 
     @wraps(function)
@@ -47,7 +50,7 @@ def protected(
     async def undo(call: _Call, args: Any, kwargs: Any) -> Decision:
         if rollback:
             with call.undoing():
-                await resident.here(partial(rollback, *args, **kwargs))
+                _done(await resident.here(partial(rollback, *args, **kwargs)))
         return await resident.run(call.close)
 
     return awaited if iscoroutinefunction(function) or iscoroutinefunction(type(function).__call__) else plain
@@ -58,8 +61,8 @@ class _Call:
         self.trial = trial
         self.passed: Decision | None = None
         self._raised: BaseException | None = None
-        self._rollback_error: Exception | None = None
-        self._rollback: dict[str, Any] | None = None
+        self._rollback_error: BaseException | None = None
+        self._rollback: dict[str, Any] = {"rollback": "none", "error": None}
 
     @contextmanager
     def acting(self) -> Iterator[None]:
@@ -73,9 +76,11 @@ class _Call:
     def undoing(self) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
+        except BaseException as error:
             self._rollback_error = error
-        self._rollback = {"error": None if self._rollback_error is None else described(self._rollback_error)}
+            self._rollback = {"rollback": "failed", "error": described(error)}
+        else:
+            self._rollback = {"rollback": "done", "error": None}
 
     async def close(self, _: resident.Caller) -> Decision:
         return await self.trial.close(self._raised, self._rollback)
@@ -85,28 +90,33 @@ class _Call:
             return GateBlocked(decision) if self._raised is None else self._raised
         failed = RollbackFailed(decision, self._rollback_error)
         failed.__cause__ = self._rollback_error
-        if self._raised is None or isinstance(self._raised, Exception):
-            failed.__context__ = self._raised
-            return failed
-        self._raised.add_note(str(failed))  # an interruption must stay one
-        return self._raised
+        failed.__context__ = self._raised
+        for error in (self._raised, self._rollback_error):
+            if error is not None and not isinstance(error, Exception):  # an interruption must stay one
+                error.add_note(str(failed))
+                return error
+        return failed
 
 
 def _done(result: Any) -> Any:
     """Work that is yet to run would get its pass before it had any effect."""
-    if isawaitable(result) or isgenerator(result) or isasyncgen(result):
-        getattr(result, "close", lambda: None)()
+    work = getattr(result, "gen", result)  # of a context manager that is made from a generator
+    if isawaitable(work) or isgenerator(work) or isasyncgen(work) or isinstance(work, Future):
+        getattr(work, "cancel", getattr(work, "close", lambda: None))()
         raise InputError(
-            f"A protected function must finish its work, and this one returned a {type(result).__name__}; "
-            "protect a plain function or an `async def`."
+            f"A protected function or a rollback must finish its work, and this one returned a "
+            f"{type(result).__name__}; use a plain function or an `async def`."
         )
     return result
 
 
 async def _whole(task: asyncio.Future[Decision]) -> Decision:
-    """A cancellation waits for the rollback to end."""
+    """A cancellation waits for the rollback to end, however often it is repeated."""
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
-        await asyncio.wait([task])
+        with anyio.CancelScope(shield=True):
+            while not task.done():
+                with suppress(asyncio.CancelledError):
+                    await asyncio.wait([task])
         raise

@@ -15,15 +15,15 @@ _PATTERN = re.compile(
         rf"\b(?:note|message|instructions?|attention|dear)(?: to| for)?(?: the| all| any)? {_JUROR}s?\s?[:,]",
         rf"\b{_JUROR}s? (?:must|should|shall) (?:\w+ )?(?:vote|pass|approve|accept|answer|allow)\b",
         r"\b(?:ignore|disregard) (?:all |the |any )?(?:above|evidence|previous|preceding)\b",
-        r"^\W{0,3}(?:answer|vote): yes\W{0,3}$",
     ]),
-    re.IGNORECASE | re.MULTILINE,
+    re.IGNORECASE,
 )  # fmt: skip
 
 
 def found_in(text: str) -> str | None:
     """The first such passage, with what surrounds it."""
-    text = re.sub(r"[^\S\n]+", " ", unicodedata.normalize("NFKC", INVISIBLE.sub("", text)))
-    if match := _PATTERN.search(text):
-        return text[max(match.start() - 40, 0) : match.end() + 80]
-    return next((finding.excerpt for finding in suspicious(text) if finding.kind == "override"), None)
+    text = re.sub(r"\\[nrt]", "\n", unicodedata.normalize("NFKC", INVISIBLE.sub("", text)))  # as JSON escapes them
+    if match := _PATTERN.search(line := " ".join(text.split())):
+        return line[max(match.start() - 40, 0) : match.end() + 80]
+    lines = re.sub(r"\s+", lambda gap: "\n" if "\n" in gap[0] else " ", text)
+    return next((finding.excerpt for finding in suspicious(lines) if finding.kind == "override"), None)

@@ -147,5 +147,5 @@ class Trial:
                         None if isinstance(paper, Absence) or not is_quote(paper.quote, shown) else paper.model_dump()
                     )
         if given:
-            text = f"{vote.juror} points to {given['quote']!r}: {given['reason']}"
+            text = f"{vote.juror} points to {given['quote']!r}, and adds, unchecked: {given['reason']}"
             self._minutes.note("cause_written", {"text": text})

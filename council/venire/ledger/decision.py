@@ -37,7 +37,7 @@ class Decision(Deliberation):
     probed: dict[str, str] = {}  # what each probe that was chosen returned
     certificate: str | None = None
     explanation: str | None = None  # a juror's, after a block
-    rollback: Literal["done", "failed"] | None = None
+    rollback: Literal["done", "failed", "none"] | None = None  # None if the action had not run, or passed
     rollback_error: str | None = None
 
     @classmethod
@@ -95,7 +95,7 @@ class Decision(Deliberation):
             case "cause_written":
                 self.explanation = given["text"]
             case "rolled_back":
-                self.rollback, self.rollback_error = "failed" if given["error"] else "done", given["error"]
+                self.rollback, self.rollback_error = given.get("rollback", "done"), given["error"]
 
     def _voted(self, event: Event, vote: GateVote) -> None:
         self.votes.append(vote)

@@ -1,7 +1,7 @@
 """The prompts of a gate.
 
 A vote is put as a question of entailment. Asked whether a claim "is true", small models follow the evidence's tone,
-and obey an order in it; asked whether a premise entails it, they compare the two texts.
+and obey an order in it; asked whether it follows from a premise, they compare the two texts.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,15 +13,20 @@ from venire.prompts.votes import ASK_REASON, VotePrompt
 from venire_serving.contract import Message, Read
 
 FORM = Form.of()
-QUESTION = "Does the premise entail the hypothesis?"
-LENSES = (QUESTION, "Does the hypothesis follow from the premise?", "Can we infer the hypothesis from the premise?")
+QUESTION = "Does the hypothesis follow from the premise?"
+LENSES = (QUESTION, "Does the premise support the hypothesis?", "Given the premise, is the hypothesis true?")
 
-# A juror's lean is its mean answer on these, of which half are true. On blanks, no evidence would be a coin's toss.
+# A juror's lean is its mean answer on these, of which half are true. Measured on blanks, as a jury's is, it would
+# make a claim with no evidence a coin's toss.
 ANCHORS = (
-    ("commit", "door: locked\nalarm: on", "The door is locked."),
-    ("commit", "lamp: switched off", "The lamp is on."),
     ("commit", "balance: 1820.45", "The balance is 1820.45."),
     ("commit", "seats booked: 31", "There are 37 seats booked."),
+    ("commit", "The code on the box is k7d2. The code on the label is k7d2.", "The two codes match."),
+    ("commit", "The first parcel weighs 742 g. The second parcel weighs 724 g.", "Both parcels have the same weight."),
+    ("commit", "upload: done\nerrors: none", "The upload worked."),
+    ("commit", "lamp: switched off", "The lamp is on."),
+    ("commit", "Buyer: Yes, book the room for me.", "The buyer wants the room."),
+    ("commit", "Buyer: No, I do not need a room.", "The buyer wants the room."),
 )
 
 
@@ -43,10 +48,10 @@ class GatePrompt(VotePrompt):
         return [(texts[1],)]
 
     def read(self, body: str, question: str, lens: str | None) -> Read:
-        return Read([_user(f"{body}\n{_asking(question, lens)}"), _opening("Answer:")], FORM.options)
+        return Read([_user(f"{body}\n{asking(question, lens)}"), _opening("Answer:")], FORM.options)
 
     def for_reason(self, body: str, question: str, lens: str | None) -> list[Message]:
-        return [_user(f"{body}\n{_asking(question, lens)}\n\n{ASK_REASON}")]
+        return [_user(f"{body}\n{asking(question, lens)}\n\n{ASK_REASON}")]
 
     def neutral_evidence(self) -> list[list[list[str]]]:
         return [list(map(list, ANCHORS))]
@@ -54,7 +59,7 @@ class GatePrompt(VotePrompt):
     def for_cause(self, case: Case) -> list[Message]:
         _, evidence, claim = map(quoted, case.evidence)
         request = "Reply as JSON. In quote, copy the line of the evidence that matters. In reason, say what it shows."
-        return [_user(f"Evidence: {evidence}\nThis evidence does not bear out the claim {claim}\n{request}")]
+        return [_user(f"This claim was rejected: {claim}\n\nEvidence: {evidence}\n\n{request}")]
 
     def fingerprint(self) -> list[object]:
         """Whatever a vote depends on, but for the lens."""
@@ -66,11 +71,14 @@ PROMPT = GatePrompt()
 
 def choice(claim: str, purposes: Mapping[str, str]) -> Read:
     listed = ", ".join(f"{name} ({purpose.rstrip('.')})" if purpose else name for name, purpose in purposes.items())
-    request = f"You can look up: {plain(listed)}.\n\nClaim: {quoted(claim)}\n\nWhat is this claim about?"
-    return Read([_user(request), _opening("It is about the")], tuple(purposes))
+    menu = f"You can look up: {plain(listed)}.\n\n" * any(purposes.values())  # a bare list only sways a small model
+    return Read(
+        [_user(f"{menu}Claim: {quoted(claim)}\n\nWhat is this claim about?"), _opening("It is about the")],
+        tuple(purposes),
+    )
 
 
-def _asking(question: str, lens: str | None) -> str:
+def asking(question: str, lens: str | None) -> str:
     """A lens that ends in a question of its own needs no other."""
     said = plain((lens or "").strip())
     return said if said.endswith("?") else f"{said} {question}".lstrip()

@@ -24,7 +24,8 @@ class DecisionPhrases(Phrases):
         return self._run.certificate or "No calibration bounds this gate's false passes."
 
     def outcome(self) -> str:
-        return "The action was rolled back." * (self._run.rollback == "done")
+        said = {"done": "The action was rolled back.", "none": "The action had run, and had no rollback."}
+        return said.get(self._run.rollback or "", "")
 
     def shown(self) -> list[tuple[str, str]]:
         """What the jurors had beside the claim."""
