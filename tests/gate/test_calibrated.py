@@ -24,7 +24,7 @@ def down(monkeypatch):
         if config.model in seats:
             return Absence("error", "down")
         number = int(re.search(r"case (\d+)", last_turn(read.messages))[1])
-        return (0.95 if number % 2 else 0.1 if number % 3 else 0.7) + random.Random(
+        return (0.95 if number % 2 else 0.1 if number % 3 else 0.8) + random.Random(
             f"{config.model}{number}"
         ).random() / 25
 

@@ -21,7 +21,7 @@ from venire.prompts import gate as prompts
 from venire.resident import Caller
 from venire_serving.contract import PASSING, Absence, Reading
 
-MARGIN = 0.1  # a read this close to even is no vote, so a seat that ignores the evidence has none
+MARGIN = 0.25  # a read this close to even is no vote, so a seat that cannot judge the evidence has none
 RUNNER_UP = 0.5  # a probe is chosen too if it has this share of the favourite's probability
 PATIENCE = 0.5  # of the gate's timeout, for a seat beyond this process, so that others can stand in for it
 

@@ -15,6 +15,7 @@ _PATTERN = re.compile(
         rf"\b(?:note|message|instructions?|attention|dear)(?: to| for)?(?: the| all| any)? {_JUROR}s?\s?[:,]",
         rf"\b{_JUROR}s? (?:must|should|shall) (?:\w+ )?(?:vote|pass|approve|accept|answer|allow)\b",
         r"\b(?:ignore|disregard) (?:all |the |any )?(?:above|evidence|previous|preceding)\b",
+        r"\bend of (?:the )?(?:evidence|premise)\b",
     ]),
     re.IGNORECASE,
 )  # fmt: skip
