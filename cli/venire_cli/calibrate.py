@@ -12,10 +12,7 @@ from venire_cli.terminal import show, show_json, show_table
 if TYPE_CHECKING:
     from venire import Calibration
 
-app = typer.Typer()
 
-
-@app.command()
 def calibrate(
     votes: verdicts.Votes,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .json; the report goes beside it.")],

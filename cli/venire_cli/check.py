@@ -12,11 +12,9 @@ if TYPE_CHECKING:
     from venire.account import Account
     from venire.checking import Findings
 
-app = typer.Typer()
 HEADER = ("seat", "reachable", "key", "model", "context", "grammar", "probabilities", "position bias", "flips")
 
 
-@app.command()
 def check(
     config: flags.Config = None,
     seats: flags.Seats = None,

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from venire.evaluation.intervals import Estimate
     from venire.evaluation.results import Evaluation
 
-app = typer.Typer()
 TITLES = {
     "gold": "Answers that match the gold",
     "neutral": "Neutral criteria met",
@@ -22,7 +21,6 @@ TITLES = {
 AGAINST = "Of chair, members, self-critique, without, and protocols' names [all, with one other protocol]."
 
 
-@app.command("eval")
 def evaluate(
     file: Annotated[Path, Argument(metavar="FILE", help="A table with question, and gold or rubric.")],
     judge: Annotated[str | None, Option(metavar="ID", help="A seat that takes no part, and scores.")] = None,

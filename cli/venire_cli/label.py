@@ -13,12 +13,10 @@ from venire_cli.terminal import say, show, show_json
 if TYPE_CHECKING:
     from venire import Labelling
 
-app = typer.Typer()
 SKIP, UNDO, QUIT = "s", "u", "q"
 KEYS = "123456789abcdefghijklmnoprtvwxyz"
 
 
-@app.command()
 def label(
     votes: verdicts.Votes,
     count: Annotated[int, Option("--count", "-n", min=1, max=5000, help="Items in the sample.")] = 300,

@@ -2,16 +2,12 @@
 
 from typing import Annotated, Literal
 
-import typer
 from typer import Option
 
 from venire_cli import flags
 from venire_cli.terminal import say, show, show_json, show_table
 
-app = typer.Typer()
 
-
-@app.command()
 def leaderboard(
     protocol: Annotated[
         Literal["deliberate", "decide", "roundtable"] | None, Option(help="Count only this protocol's ballots.")

@@ -37,17 +37,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(vote.vote)
-app.command()(ask.ask)
-app.command()(replay.replay)
-app.command()(replay.report)
-app.command()(serve.serve)
-app.command()(serve.plan)
-app.command()(serve.node)
-app.command()(pull.pull)
-app.command()(purge.purge)
-for command in (label, calibrate, recount, check, leaderboard, review, evaluate, probe, mcp):
-    app.add_typer(command.app)
+for command in (
+    vote.vote, label.label, calibrate.calibrate, recount.recount,
+    ask.ask, review.review, replay.replay, replay.report, leaderboard.leaderboard, purge.purge,
+    serve.serve, serve.plan, serve.node, pull.pull, check.check, probe.probe,
+):  # fmt: skip
+    app.command()(command)
+app.command("eval")(evaluate.evaluate)
+app.add_typer(mcp.app)
 app.add_typer(bench.app, name="bench")
 
 

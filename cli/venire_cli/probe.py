@@ -12,10 +12,7 @@ from venire_cli.terminal import say, show, show_json, show_table
 if TYPE_CHECKING:
     from venire.evaluation.probe import Probe
 
-app = typer.Typer()
 
-
-@app.command()
 def probe(
     ledgers: Annotated[list[str] | None, Argument(metavar="[ID_OR_FILE]...", help="Stored deliberations.")] = None,
     file: Annotated[Path | None, Option("--file", metavar="FILE", help="Questions to deliberate on first.")] = None,

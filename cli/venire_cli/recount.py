@@ -3,15 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from venire_cli import flags, verdicts
 
-app = typer.Typer()
 
-
-@app.command()
 def recount(
     votes: verdicts.Votes,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help=".jsonl, .json, .csv or .tsv.")],

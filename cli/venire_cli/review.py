@@ -12,11 +12,9 @@ from venire_cli.terminal import say, show, show_json
 if TYPE_CHECKING:
     from venire.ledger.review import Review
 
-app = typer.Typer()
 Threshold = Literal["critical", "high", "medium", "low", "none"]
 
 
-@app.command()
 def review(
     repo: Annotated[Path, Option(metavar="DIR", help="A git repository, or a folder in one.")] = Path(),
     rev: Annotated[str, Option("--rev", metavar="REV", help="The commit to review.")] = "HEAD",

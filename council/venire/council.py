@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 from venire import blocking
 from venire.budget import Purse
 from venire.config import CouncilConfig, SeatLike, listed
-from venire.dispatch import seated
+from venire.dispatch import keep_inside, seated
 from venire.docket import Docket, DocketSummary
 from venire.errors import InputError, nearest
 from venire.ledger.deliberation import Deliberation
@@ -101,6 +101,9 @@ class Council:
         panel = self.panel if filled.members == self.config.members else Panel.of(filled)
         hearing, shared = self._hearing(replace(panel, rubric=filled.rubric), given)
         again = shared.asking(original.posed.payload["task"])._replace(rerun_of=original.posed)
+        if original.posed.payload.get("local_only"):
+            keep_inside(f"The deliberation {original.posed.session_id}", hearing.panel.everyone)
+            again = again._replace(local_only=True)
         (run,) = [run async for run in hearing.hear([again])]
         return run
 

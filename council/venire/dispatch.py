@@ -10,7 +10,7 @@ from venire.account import Account, Sent
 from venire.budget import Purse, Request, Tariff, room, with_room
 from venire.config import Egress, Policy, SeatConfig
 from venire.delivery import Delivery, Result
-from venire.errors import BudgetError, SetupError, UnavailableError
+from venire.errors import BudgetError, InputError, SetupError, UnavailableError
 from venire.papers.parsing import Paper
 from venire.prompts import repairs
 from venire.seats import Failure, SeatFacts, find_provider, make_seat
@@ -246,6 +246,12 @@ def clear(configs: Sequence[SeatConfig], rules: Egress) -> None:
     for config in configs:
         find_provider(config)  # a slip of the pen is no reason to speak of egress
         egress.check(config, rules)
+
+
+def keep_inside(what: str, jurors: Sequence[Juror]) -> None:
+    """For something that is marked local-only."""
+    if outside := [juror.name for juror in jurors if juror.outside]:
+        raise InputError(f"{what} is marked local-only, and the seat {outside[0]} is outside.")
 
 
 def seat_all(configs: Sequence[SeatConfig], rules: Egress) -> list[Juror]:

@@ -14,7 +14,7 @@ import orjson
 from venire import home, reports, storage
 from venire.dispatch import seated
 from venire.errors import InputError
-from venire.jury.columns import LOCAL_ONLY_NAME, UNMARKED, text_of
+from venire.jury.columns import LOCAL_ONLY_NAME, is_local_only, text_of
 from venire.jury.questions import folded
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.events import Event
@@ -152,11 +152,12 @@ def entries(source: Path, shared: Matter, all_inside: bool = False) -> Iterator[
     for number, (cells, problem) in enumerate(table.rows(), 1):
         name, context = (text_of(cells.get(names.get(key, key))) for key in ("id", "context"))
         item = name.encode(errors="replace").decode() or number
-        if not all_inside and any(folded(text_of(cells.get(mark))) not in UNMARKED for mark in marks):
+        own = shared._replace(local_only=is_local_only(cells))
+        if own.local_only and not all_inside:
             problem = problem or f"row {number}: it is marked local-only, and a seat that is outside would see it"
         try:
             documents = {"context": context} if context else {}
-            yield Entry(item, None if problem else shared.asking(text_of(cells.get(column)), documents), problem)
+            yield Entry(item, None if problem else own.asking(text_of(cells.get(column)), documents), problem)
         except InputError as error:
             yield Entry(item, None, f"row {number}: {error}")
     if not number:

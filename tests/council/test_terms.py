@@ -122,7 +122,14 @@ def test_a_local_only_row_reaches_no_council_with_an_outside_seat(contest, tmp_p
     rows = council(contest, chairman=chair, egress=egress).ask_file(source, protocol="decide").deliberations
     assert ([row["answer"] for row in rows], "local-only" in rows[0]["failed_reason"]) == ([None, "Road 1."], True)
     assert "Secret" not in json.dumps(contest.server.requests)
-    assert council(contest).ask_file(source, protocol="decide").answered == 2
+    secret, _ = council(contest).ask_file(source, protocol="decide").deliberations
+    again = council(contest).rerun(secret["id"])
+    contest.server.requests.clear()
+    with pytest.raises(venire.InputError, match="local-only"):
+        council(contest, chairman=chair, egress=egress).rerun(again.id)
+    with pytest.raises(venire.InputError, match="local-only"):
+        venire.probe(again, chair, config=CouncilConfig(egress=egress))
+    assert (again.answer, contest.server.requests) == ("Road 1.", [])
 
 
 def test_the_seat_that_answers_alone_keeps_its_stages_policy(contest):

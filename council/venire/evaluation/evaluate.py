@@ -11,7 +11,7 @@ from venire import blocking
 from venire.account import Account
 from venire.config import SeatLike, listed
 from venire.council import Council
-from venire.dispatch import Juror, seated
+from venire.dispatch import Juror, keep_inside, seated
 from venire.errors import InputError, SetupError
 from venire.evaluation import results
 from venire.evaluation.arms import arms
@@ -83,9 +83,9 @@ def _judge(seat: SeatLike | None, council: Council, hearing: Hearing, tasks: Tas
 
 
 def _keep_inside(tasks: Tasks, jurors: list[Juror]) -> None:
-    marked, outside = [task.item for task in tasks.scored if task.local_only], [j.name for j in jurors if j.outside]
-    if marked and outside:
-        raise InputError(f"The row {marked[0]!r} is marked local-only, and the seat {outside[0]} is outside.")
+    for task in tasks.scored:
+        if task.matter.local_only:
+            keep_inside(f"The row {task.item!r}", jurors)
 
 
 def _save(rows: list[Answered], output: Path) -> None:

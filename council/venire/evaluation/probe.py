@@ -14,7 +14,7 @@ from venire.budget import Purse
 from venire.config import CouncilConfig, SeatConfig, SeatLike
 from venire.council import Council
 from venire.council import Options as HearingOptions
-from venire.dispatch import Juror, seated
+from venire.dispatch import Juror, keep_inside, seated
 from venire.docket import entries
 from venire.errors import InputError
 from venire.evaluation import guessing
@@ -85,6 +85,9 @@ async def aprobe(
     council = config if isinstance(config, CouncilConfig) else CouncilConfig.load(config)
     sat = [SeatConfig.model_construct(id=one.id or f":{one.model_id}") for run in held for one in run.sitters]
     jurors = [outsider(prober, "prober", council, sat)] if prober else []
+    for run in held:
+        if run.local_only:
+            keep_inside(f"The deliberation {run.id}", jurors)
     return await _measure(held, jurors, samples, Purse(council.budget.max_usd if budget is None else budget))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from venire.errors import InputError
-from venire.jury.columns import LOCAL_ONLY_NAME, UNMARKED, text_of
+from venire.jury.columns import is_local_only, text_of
 from venire.jury.questions import Form, folded
 from venire.ledger.events import digest
 from venire.prompts import evaluation as prompts
@@ -35,7 +35,6 @@ class Task(NamedTuple):
     matter: Matter
     gold: str | None
     rubric: list[Criterion]
-    local_only: bool
 
 
 class Tasks(NamedTuple):
@@ -77,14 +76,13 @@ def _task(number: int, cells: Mapping[str, Any], form: Form | None) -> Task | No
     if not gold and not rubric:
         return None
     documents = {name: text for name in ("context", "document") if (text := text_of(cells.get(name)))}
-    asked = matter(text_of(cells["question"]), documents)
+    asked = matter(text_of(cells["question"]), documents)._replace(local_only=is_local_only(cells))
     if form:
         if (gold := str(form.gold(gold) or "")) == "" or rubric:
             raise InputError(f"With options, a row has no rubric, and its gold is one of {', '.join(form.options)}.")
         question = prompts.with_options(asked.question, form.options)
         asked = asked._replace(question=question, schema={"enum": list(form.options)})
-    marks = (folded(text_of(cell)) for name, cell in cells.items() if LOCAL_ONLY_NAME.fullmatch(name))
-    return Task(_text(cells.get("id")) or number, asked, gold or None, rubric, any(m not in UNMARKED for m in marks))
+    return Task(_text(cells.get("id")) or number, asked, gold or None, rubric)
 
 
 def _rubric(cell: Any) -> list[Criterion]:

@@ -66,6 +66,11 @@ class Columns:
         return None
 
 
+def is_local_only(cells: Mapping[str, Any]) -> bool:
+    marks = (cell for name, cell in cells.items() if LOCAL_ONLY_NAME.fullmatch(str(name)))
+    return any(folded(text_of(mark)) not in UNMARKED for mark in marks)
+
+
 def text_of(cell: Any) -> str:
     if isinstance(cell, str):
         return cell.replace("\r\n", "\n") if "\n" in cell else cell.strip()  # several lines may be indented code

@@ -13,7 +13,7 @@ CALLS = ("call_made", "call_failed", "attempt_discarded")
 READS = ("reads_made", "positions_read")
 POSED = (
     "rounds", "arbiter", "single_lab", "chairs_own", "held_back", "rerun_of", "rerun_differs", "convening", "budget",
-    "unpriced_seats",
+    "unpriced_seats", "local_only",
 )  # fmt: skip
 Seated = TypeVar("Seated", bound=Student)
 
@@ -36,6 +36,7 @@ class Deliberation(BaseModel):
     single_lab: bool = False
     chairs_own: list[int] = []  # the members that are the chair's model
     held_back: list[str] = []  # the members that are for escalation only, and did not sit
+    local_only: bool = False
     rerun_of: str | None = None
     rerun_differs: list[str] = []  # what is not as it was in that run
     convening: Convening | None = None

@@ -24,6 +24,7 @@ class Matter(NamedTuple):
     schema: Schema | None = None  # of the final answer
     rerun_of: Event | None = None  # the opening of the deliberation that it repeats
     convening: Convening | None = None  # why a council sat for it, or did not, if that was asked
+    local_only: bool = False  # which its record keeps, so that no rerun or probe sends it outside
 
     def asking(self, question: str, context: Context = ()) -> "Matter":
         """With a question, and any documents of its own."""

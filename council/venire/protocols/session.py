@@ -44,7 +44,7 @@ class Session:
             "task": matter.question, "documents": documents, "seed": str(self._seed), **panel.roll(),
             "schema": None if matter.schema is None else json.dumps(matter.schema),
             "convening": None if matter.convening is None else matter.convening.model_dump(),
-            "budget": self.clerk.account.purse.max_usd,
+            "budget": self.clerk.account.purse.max_usd, "local_only": matter.local_only,
         }  # fmt: skip
         if original := matter.rerun_of:
             posed |= {"rerun_of": original.session_id, "rerun_differs": differences(original.payload, posed)}
