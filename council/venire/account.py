@@ -1,7 +1,7 @@
 """What one run sent to each endpoint, and what that cost."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from venire.budget import Purse
@@ -39,7 +39,8 @@ class Account:
 
     def record(self) -> list[dict[str, Any]]:
         """A `Sent` for each seat that received anything, as plain data, with the outside ones first."""
-        return [asdict(line) for line in sorted(self._lines.values(), key=lambda line: (not line.outside, line.seat))]
+        lines = sorted(self._lines.values(), key=lambda line: (not line.outside, line.seat))
+        return [vars(line).copy() for line in lines]
 
     def add(self, record: Iterable[Mapping[str, Any]]) -> None:
         """Takes in another account's record, or a stored one. The purse is not charged."""

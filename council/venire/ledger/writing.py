@@ -30,7 +30,8 @@ class Ledger:
         event = Event(
             ts=time.time(), session_id=self.id, round=round, actor=actor, event_type=kind, payload=payload, **bill
         )
-        self._append(event.model_copy(update={"payload": self._short(payload, event)}))
+        brief = len(orjson.dumps(payload)) < LONG  # as most are, and a gate's caller waits for each
+        self._append(event if brief else event.model_copy(update={"payload": self._short(payload, event)}))
         self.events.append(event)
         if self._watch:
             self._watch(event)
@@ -59,7 +60,7 @@ class Ledger:
         return [*self._parts(first), *(part for piece in rest for part in (reference, *self._parts(piece)))]
 
     def _append(self, event: Event) -> None:
-        line = {"version": FORMAT, **dict(event)}
+        line = {"version": FORMAT, **vars(event)}
         line["hash"] = link(self._hash, line)
         with storage.saving(f"The ledger {self.path}"):
             if not self._let_go:  # it is held until it is closed, so that no purge takes half of it
@@ -69,7 +70,8 @@ class Ledger:
 
     def _write(self, line: bytes, last: bool) -> None:
         with self.path.open("r+b") as file:
-            file.truncate(file.seek(self._size))  # a full disk may have left part of a line
+            if file.seek(0, os.SEEK_END) != self._size:  # a full disk has left part of a line
+                file.truncate(file.seek(self._size))
             file.write(line)
             if last and self._let_go:
                 file.flush()
