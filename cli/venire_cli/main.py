@@ -40,11 +40,10 @@ app = typer.Typer(
 for command in (
     vote.vote, label.label, calibrate.calibrate, recount.recount,
     ask.ask, review.review, replay.replay, replay.report, leaderboard.leaderboard, purge.purge,
-    serve.serve, serve.plan, serve.node, pull.pull, check.check, probe.probe,
+    serve.serve, serve.plan, serve.node, mcp.mcp, pull.pull, check.check, probe.probe,
 ):  # fmt: skip
     app.command()(command)
 app.command("eval")(evaluate.evaluate)
-app.add_typer(mcp.app)
 app.add_typer(bench.app, name="bench")
 
 

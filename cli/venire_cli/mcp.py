@@ -3,15 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from venire_cli import flags
 
-app = typer.Typer()
 
-
-@app.command()
 def mcp(
     seat: flags.Seats = None,
     chair: Annotated[str | None, Option(metavar="ID", help="The chair of `ask`, as provider:model.")] = None,
