@@ -35,7 +35,7 @@ def ask(
     complexity: Annotated[float | None, Option(metavar="0..1", help="For --if-worthwhile.")] = None,
     schema: Annotated[Path | None, Option(metavar="FILE", help="A JSON Schema that the answer must meet.")] = None,
     seat: flags.Seats = None,
-    chair: Annotated[str | None, Option(metavar="ID", help="The chair, as provider:model.")] = None,
+    chair: flags.Chair = None,
     lenses: Annotated[
         str | None, Option(metavar="LENS,...", help="A lens for each member in turn: a name, or a .md file.")
     ] = None,

@@ -14,6 +14,8 @@ UnusedConfig = Annotated[Path | None, Option("--config", "-c", hidden=True)]  # 
 Seats = Annotated[
     list[str] | None, Option("--seat", metavar="ID", help="A seat, as provider:model. Repeat it for more.")
 ]
+Chair = Annotated[str | None, Option(metavar="ID", help="The chair, as provider:model.")]
+Budget = Annotated[float | None, Option(metavar="USD", help="The most that this run may spend.")]
 Fleet = Annotated[str | None, Option("--fleet", metavar="URL", help="Seat this fleet's models in place of local ones.")]
 Profile = Annotated[str | None, Option(metavar="NAME", help="A built-in fleet [chosen from the hardware].")]
 FleetFile = Annotated[Path | None, Option("--fleet", metavar="FILE", help="A fleet.yaml.")]
