@@ -13,9 +13,10 @@ from venire_benchmarks import plots, results
 from venire_benchmarks.plots import number
 from venire_benchmarks.results import Change, Figures, Result
 
-SWEEP_HEADER = ["callers", "verdicts/s", "p50 s", "p95 s", "p99 s", "answered", "refused", "failed"]
+COUNT_HEADER = ["p50 s", "p95 s", "p99 s", "answered", "refused", "failed"]
 CHANGE_HEADER = ["", "before", "after", "ratio"]
 SIGNATURE = "venire bench"
+Table = tuple[list[str], list[list[str]]]
 
 
 def check_destination(path: Path, suffix: str = ".json") -> None:
@@ -28,14 +29,21 @@ def check_destination(path: Path, suffix: str = ".json") -> None:
         )
 
 
-def sweep_rows(result: Result) -> list[list[str]]:
-    return [
-        [
-            str(level["callers"]), *map(number, (level["verdicts_per_second"], *level["latency_seconds"].values())),
-            *(f"{level[name]:,}" for name in SWEEP_HEADER[-3:]),
-        ]
-        for level in result["levels"]
-    ]  # fmt: skip
+def tables(result: Result) -> list[Table]:
+    figures = Figures.of(result)
+    if figures.kind == "serve":
+        levels = [[str(one["callers"]), number(one["verdicts_per_second"]), *_counts(one)] for one in result["levels"]]
+        return [(["callers", "verdicts/s", *COUNT_HEADER], levels)]
+    if figures.kind == "soak":
+        sizes = {name: [*one["quarters_bytes"], one["peak_bytes"]] for name, one in result["processes"].items()}
+        held = [[name, *(number(size / 1e6) for size in row)] for name, row in sizes.items()]
+        kinds = [[name, *_counts(one)] for name, one in result["kinds"].items()]
+        return [(["MB, by quarter", "1st", "2nd", "3rd", "4th", "peak"], held), (["", *COUNT_HEADER], kinds)]
+    return [(["", figures.unit], [[f"{work}: {who}", number(rate)] for (work, who), rate in figures.rates.items()])]
+
+
+def _counts(count: Result) -> list[str]:
+    return [*map(number, count["latency_seconds"].values()), *(f"{count[name]:,}" for name in COUNT_HEADER[-3:])]
 
 
 def change_rows(changes: list[Change]) -> list[list[str]]:
@@ -47,13 +55,11 @@ def write(result: Result, path: Path) -> Path:
     _save(path, json.dumps(result, indent=2))
     figures = Figures.of(result)
     notes = [f"{name}: {value}" for name, value in figures.settings.items()]
-    shown: dict[str, Any]
-    if figures.kind == "serve":
-        shown = {"plot": plots.latency(result), "header": SWEEP_HEADER, "rows": sweep_rows(result)}
-    else:
-        rows = [[f"{work}: {who}", number(rate)] for (work, who), rate in figures.rates.items()]
-        shown = {"plot": _bars(figures.rates.items(), figures.unit), "header": ["", figures.unit], "rows": rows}
-    return _page(path.with_suffix(".html"), title=f"Venire's speed: {figures.kind}", notes=notes, **shown)
+    draw = {"serve": plots.latency, "soak": plots.memory}.get(figures.kind)
+    return _page(
+        path.with_suffix(".html"), title=f"Venire's speed: {figures.kind}", notes=notes,
+        plot=draw(result) if draw else _bars(figures.rates.items(), figures.unit), tables=tables(result),
+    )  # fmt: skip
 
 
 def write_comparison(before: Figures, after: Figures, path: Path) -> Path:
@@ -61,7 +67,7 @@ def write_comparison(before: Figures, after: Figures, path: Path) -> Path:
     rates = [((one.work, f"{one.who}, {when}"), getattr(one, when)) for one in changes for when in ("before", "after")]
     return _page(
         path, title=f"Two results of {after.kind}, in {after.unit}", notes=results.differences(before, after),
-        plot=_bars(rates, after.unit), header=CHANGE_HEADER, rows=change_rows(changes),
+        plot=_bars(rates, after.unit), tables=[(CHANGE_HEADER, change_rows(changes))],
     )  # fmt: skip
 
 

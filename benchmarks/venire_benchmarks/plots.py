@@ -37,5 +37,18 @@ def latency(result: dict[str, Any]) -> str:
     return data_url(figure)
 
 
+def memory(result: dict[str, Any]) -> str:
+    """A panel for each process, as their sizes lie far apart."""
+    samples, names = result["samples"], result["processes"]
+    figure = Figure((7.5, 1.4 * len(names) + 0.5), layout="constrained")
+    for axes, name in zip(figure.subplots(len(names), squeeze=False, sharex=True)[:, 0], names, strict=True):
+        sizes = [sample["bytes"].get(name, 0) / 1e6 for sample in samples]
+        axes.plot([sample["minutes"] for sample in samples], sizes, color="#28558f")
+        axes.set_title(name, loc="left", fontsize=10, parse_math=False)
+        axes.set(ylabel="MB", ylim=(0, 1.1 * max(sizes)))
+    figure.supxlabel("minutes", fontsize=10)
+    return data_url(figure)
+
+
 def number(value: float | None) -> str:
     return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -78,6 +78,10 @@ def _serve(result: Result) -> Rates:
     return ((f"{level['callers']} callers", "venire", level["verdicts_per_second"]) for level in result["levels"])
 
 
+def _soak(result: Result) -> Rates:
+    return ((name, "venire", kind["answered"] / result["minutes"]) for name, kind in result["kinds"].items())
+
+
 def _verdicts(result: Result) -> Rates:
     return ((result["questions"][0], who, side["verdicts_per_second"]) for who, side in result["sides"].items())
 
@@ -95,6 +99,7 @@ KINDS: dict[str, tuple[str, Callable[[Result], Rates]]] = {
     "reads": ("reads a second", _reads),
     "sheets": ("characters a second", _sheets),
     "serve": ("verdicts a second", _serve),
+    "soak": ("requests a minute", _soak),
     "verdicts": ("verdicts a second", _verdicts),
     "card": ("reads a second", _card),
 }

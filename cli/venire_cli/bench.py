@@ -17,6 +17,10 @@ Peers = Annotated[list[str] | None, Option(metavar="URL", help="An OpenAI-compat
 Repeats = Annotated[int, Option(min=1, max=100, help="Passes over each workload; the median counts.")]
 Scale = Annotated[int, Option(min=1, max=1000, help="Multiplies the size of each workload.")]
 Seed = Annotated[int, Option(help="Chooses the text.")]
+Text = Annotated[Path | None, Argument(metavar="[FILE]", help="Take the text from this file [generated].")]
+Url = Annotated[str, Option("--url", metavar="URL", help="A running gateway.")]
+Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page goes beside it.")]
+NEARBY = "http://127.0.0.1:8000"
 
 
 def _command(name: str, about: str, source: str, shown: Callable[[dict[str, Any]], None]) -> None:
@@ -96,30 +100,47 @@ _command("sheets", "Time answer sheets under their grammar, alone and 16 at once
 
 @app.command()
 def serve(
-    file: Annotated[Path | None, Argument(metavar="[FILE]", help="Take the text from this file [generated].")] = None,
-    url: Annotated[str, Option("--url", metavar="URL", help="A running gateway.")] = "http://127.0.0.1:8000",
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page goes beside it.")] = Path(
-        "serve.json"
-    ),
+    file: Text = None,
+    url: Url = NEARBY,
+    output: Output = Path("serve.json"),
     load: Annotated[list[int] | None, Option(min=1, max=1000, help="Callers at once [1, 2, 4 ... 64].")] = None,
     seconds: Annotated[float, Option(min=0, help="At each load.")] = 15,
     config: flags.Config = None,
     json: flags.Json = False,
 ) -> None:
     """Sweep the load on a fleet, and plot its throughput against its latency."""
+    _load("serve", file, url, output, config, json, load or [2**power for power in range(7)], seconds)
+
+
+@app.command()
+def soak(
+    file: Text = None,
+    url: Url = NEARBY,
+    output: Output = Path("soak.json"),
+    minutes: Annotated[float, Option(min=0.01, max=1440, help="How long.")] = 20,
+    config: flags.Config = None,
+    json: flags.Json = False,
+) -> None:
+    """Keep a fleet on this machine at every kind of work, and plot its memory."""
+    _load("soak", file, url, output, config, json, minutes)
+
+
+def _load(name: str, file: Path | None, url: str, output: Path, config: Path | None, json: bool, *amount: Any) -> None:
+    """Runs the benchmark in the module of this name on a gateway."""
     from venire import CouncilConfig, blocking
     from venire_benchmarks import pages
-    from venire_benchmarks.serve import measure
+    from venire_benchmarks.callers import Callers
 
     pages.check_destination(output)
-    loads = load or [2**power for power in range(7)]
-    result = blocking.wait(measure(url, CouncilConfig.load(config).egress, file, loads, seconds, say))
+    callers = Callers(url, CouncilConfig.load(config).egress, file)
+    result = blocking.wait(import_module(f"venire_benchmarks.{name}").measure(callers, *amount, say))
     page = pages.write(result, output)
     if json:
         show_json({**result, "output": str(output), "page": str(page)})
-    else:
-        show_table(pages.SWEEP_HEADER, pages.sweep_rows(result))
-        show(f"{output}, {page}")
+        return
+    for header, rows in pages.tables(result):
+        show_table(header, rows)
+    show(f"{output}, {page}")
 
 
 @app.command()
