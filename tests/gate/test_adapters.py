@@ -133,6 +133,14 @@ def test_seats_that_are_down_slow_or_rubbish_never_let_it_run(run, server, monke
 def test_a_misspelt_tool_is_refused():
     with pytest.raises(SetupError, match=r"no tool 'drop'.*'dorp'"):
         openai_agents.gate_tools(sensible(), [function_tool(lambda: 1, name_override="dorp")], CLAIMS)
+    with pytest.raises(SetupError, match=r"no tool 'drop'.*'dorp'"):
+        claude_agent_sdk.gate_hooks(sensible(), CLAIMS, tools=["Bash", "mcp__db__dorp"])
+    assert claude_agent_sdk.gate_hooks(sensible(), CLAIMS, tools=["Bash", "mcp__db__drop"])
+
+
+@pytest.mark.parametrize(("tool", "runs"), [("Drop", False), ("old__drop", False), ("d-rop", False), ("drops", True)])
+def test_a_claude_tool_is_guarded_whatever_its_case_and_punctuation(tool, runs):
+    assert by_claude(sensible(), "backup: none", tool)[0] == runs
 
 
 @pytest.mark.parametrize(
@@ -169,3 +177,17 @@ def test_parallel_calls_do_not_pass_on_one_snapshot(invoke):
     graph = StateGraph(MessagesState).add_node("tools", node).add_edge(START, "tools").compile()
     invoke(graph, {"messages": [AIMessage("", tool_calls=calls)]})
     assert len(ran) == 1
+
+
+@pytest.mark.parametrize(("seconds", "timeout", "told"), [(0.05, 60, "rejected"), (1.2, 1, "still running")])
+def test_nor_do_those_of_an_openai_agent(seconds, timeout, told):
+    async def drop(table: str):
+        await asyncio.sleep(seconds)
+        ran.append(table)
+
+    ran, calls = [], [function_call("drop", {"table": name}, call_id=name) for name in "ab"]
+    gate, model = sensible(timeout=timeout), ScriptedModel([calls, [assistant_message("Done.")]])
+    snapshot = lambda *_: "gone" if ran else "all good"  # noqa: E731
+    tools = openai_agents.gate_tools(gate, [function_tool(drop)], CLAIMS, snapshot_state=snapshot)
+    asyncio.run(Runner.run(Agent("a", model=model, tools=tools), "Go."))
+    assert ran == ["a"] and told in model.calls[-1].input[-1]["output"]

@@ -1,10 +1,12 @@
 """Puts a gate before the irreversible tools of an agent. Each framework has a module, which alone imports it."""
 
+import asyncio
 import json
 from collections.abc import Collection, Mapping
 from functools import partial
 from itertools import starmap
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from venire.errors import SetupError, nearest
 from venire.gate.blocked import GateBlocked
@@ -28,6 +30,12 @@ class ToolGate:
             if known is not None and name not in known:  # a slip of the pen would leave a tool unguarded
                 raise SetupError(f"There is no tool {name!r} to guard; {nearest(name, known)}")
         self._gate, self.claims, self._snapshot = gate, dict(irreversible), snapshot_state
+        self._turns = WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock]()
+
+    @property
+    def turn(self) -> asyncio.Lock:
+        """One irreversible call holds it at a time, so that each is checked against what the one before it left."""
+        return self._turns.setdefault(asyncio.get_running_loop(), asyncio.Lock())
 
     def refusal(self, tool: str, arguments: Any) -> str | None:
         """What to tell the agent, or None if the tool may run."""

@@ -1,11 +1,9 @@
 """The gate for LangGraph."""
 
-import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from venire.adapters import Irreversible, ToolGate
 from venire.errors import SetupError
@@ -28,9 +26,7 @@ def tool_node(
 ) -> ToolNode:
     """A `ToolNode` that answers a blocked call with an error message. `settings` are its own."""
     guarded = ToolGate(gate, irreversible, snapshot_state, ToolNode(tools).tools_by_name)
-
-    # One irreversible call at a time, so that each is checked against what the one before it left.
-    turn, turns = threading.RLock(), WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock]()
+    turn = threading.RLock()  # among threads, what `guarded.turn` is among tasks
 
     # With only the async form, `invoke` would run the tool unguarded.
     def wrap(request: ToolCallRequest, execute: Callable[[ToolCallRequest], Any]) -> Any:
@@ -39,8 +35,7 @@ def tool_node(
             return _denial(request, refusal) if refusal else execute(request)
 
     async def awrap(request: ToolCallRequest, execute: Callable[[ToolCallRequest], Awaitable[Any]]) -> Any:
-        own = turns.setdefault(asyncio.get_running_loop(), asyncio.Lock())
-        async with own if (name := request.tool_call["name"]) in irreversible else nullcontext():
+        async with guarded.turn if (name := request.tool_call["name"]) in irreversible else nullcontext():
             refusal = await guarded.arefusal(name, request.tool_call["args"])
             return _denial(request, refusal) if refusal else await execute(request)
 
