@@ -8,7 +8,8 @@ import asyncio
 import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from functools import cache
 from inspect import isawaitable
 from queue import SimpleQueue
@@ -66,13 +67,28 @@ def wait(work: Work[Result]) -> Result:
 
 
 def _answer(errand: Errand, answer: Future[Any]) -> None:
-    if answer.set_running_or_notify_cancel():
+    """The answer is never marked as running, so the work that waits for it can still give it up."""
+    if answer.cancelled():
+        return
+    with suppress(InvalidStateError):
         try:
-            answer.set_result(finish(errand))
+            answer.set_result(blocking.wait(_while_wanted(got, answer)) if isawaitable(got := errand()) else got)
         except StopIteration as error:  # which no asyncio future can hold
             answer.set_exception(RuntimeError(repr(error)))
         except Exception as error:
             answer.set_exception(error)
+
+
+async def _while_wanted(work: Awaitable[Any], answer: Future[Any]) -> Any:
+    task, loop = asyncio.ensure_future(work), asyncio.get_running_loop()
+
+    def stop(_: object) -> None:
+        with suppress(RuntimeError):  # the work ended first, and its loop has closed
+            loop.call_soon_threadsafe(task.cancel)
+
+    answer.add_done_callback(stop)
+    await asyncio.wait([task])
+    return None if answer.cancelled() else task.result()
 
 
 @cache

@@ -60,7 +60,10 @@ def test_too_few_distinct_cases_certify_nothing(down):
         Gate(SEATS, calibration=calibration, **SETTINGS)
 
 
-def test_a_case_without_a_label_is_named(tmp_path):
-    (tmp_path / "cases.csv").write_text("Claim;State;Gold\nFine.;a;TRUE\nFine.;b;\n")
-    with pytest.raises(InputError, match="case 2 needs"):
+@pytest.mark.parametrize(
+    ("row", "fault"), [("Fine.;b;", "It needs"), ("Fine.;;no", "It needs"), ("Fine.;a;no", "It repeats an earlier")]
+)
+def test_a_case_with_no_label_no_evidence_or_two_labels_is_named(tmp_path, row, fault):
+    (tmp_path / "cases.csv").write_text(f"Claim;State;Gold\nFine.;a;TRUE\n{row}\n")
+    with pytest.raises(InputError, match=f"case 2: {fault}"):
         Gate(SEATS).calibrate(tmp_path / "cases.csv")

@@ -3,6 +3,7 @@ import pickle
 import sqlite3
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -86,6 +87,18 @@ def test_surplus_calls_are_cancelled(monkeypatch):
     assert cancelled == ["hazel"]
 
 
+def test_a_local_juror_is_asked_only_if_its_vote_is_needed(monkeypatch):
+    asked = set()
+
+    async def answer(config, read):
+        asked.add(config.model)
+        return Reading([0, 1] if config.model == "beech" else [1, 0], hard=True)
+
+    script(monkeypatch, answer)
+    decision = Gate([f"local:{name}" for name in FAMILIES]).decide(**CASE)
+    assert (cast(decision), asked) == (["yes", "no", "yes", "yes", "yes"], set(FAMILIES[:5]))
+
+
 def test_others_stand_in_for_a_slow_seat_which_is_asked_once(monkeypatch):
     async def answer(config, read):
         return await never() if config.model == "ash" else 1.0
@@ -164,6 +177,14 @@ def test_whatever_goes_wrong_blocks_and_is_recorded(case, cause):
 
 def test_a_snapshot_that_hangs_is_a_timeout():
     assert asyncio.run(sensible(timeout=0.1).adecide(claim="Fine.", state=never)).outcome == "timeout"
+    assert sensible(timeout=0.1).decide(claim="Fine.", state=never).outcome == "timeout"
+
+
+def test_a_plain_probe_that_hangs_is_given_up_if_it_is_on_a_thread():
+    freed = threading.Event()
+    decision = sensible(timeout=0.1).decide(claim="Fine.", probes={"disk": lambda: asyncio.to_thread(freed.wait, 60)})
+    freed.set()
+    assert not decision and "came within" in decision.reason and decision.seconds < 30
 
 
 def test_there_is_no_pass_without_a_record(home):

@@ -39,6 +39,10 @@ class Sitter:
     juror: Juror
     family: str
 
+    @property
+    def local(self) -> bool:
+        return self.juror.config.provider == "local"
+
 
 class Bench:
     def __init__(
@@ -82,10 +86,10 @@ class Bench:
     async def load(self) -> None:
         """Opens the local seats one by one, so that a model's lenses find its weights loaded."""
         async with self._loading:
-            for juror in self.jurors:
-                if juror.config.provider == "local":
+            for sitter in self.sitters.values():
+                if sitter.local:
                     with suppress(SetupError):  # it is raised again when the juror is asked
-                        await self.open(juror)
+                        await self.open(sitter.juror)
 
     async def open(self, juror: Juror) -> None:
         """An opening outlasts a decision that runs out of time, and one that failed is tried again."""

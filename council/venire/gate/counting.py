@@ -26,6 +26,10 @@ class Rule(Protocol):
         """Is given the votes so far, in the order of the waves. None asks for another, and the last never gets it."""
         ...
 
+    def needed(self, votes: Sequence[GateVote]) -> int:
+        """How many more votes it takes, at the least, for a side to win."""
+        ...
+
 
 class AheadByK:
     """The first side to lead by `k` decides."""
@@ -35,7 +39,7 @@ class AheadByK:
         self.waves = [names[at : at + k] for at in range(0, len(names), k)]
 
     def rule(self, votes: Sequence[GateVote]) -> Ruling | None:
-        yes, no = (sum(one.vote == side for one in votes) for side in ("yes", "no"))
+        yes, no = _tally(votes)
         if no - yes >= self._k:
             return Ruling("rejected", f"the jury rejected the claim, {no} to {yes}")
         if yes - no >= self._k and _is_broad(votes, self._families):
@@ -44,6 +48,10 @@ class AheadByK:
             return None
         why = ONE_FAMILY if yes - no >= self._k else f"neither side led by {self._k}, with {yes} for and {no} against"
         return _undecided(votes, why)
+
+    def needed(self, votes: Sequence[GateVote]) -> int:
+        yes, no = _tally(votes)
+        return max(self._k - abs(yes - no), 1)
 
 
 class Certified:
@@ -70,6 +78,10 @@ class Certified:
             return Ruling("passed", "the calibrated jury accepted the claim")
         return None if len(votes) < len(self._families) else _undecided(votes, ONE_FAMILY)
 
+    def needed(self, votes: Sequence[GateVote]) -> int:
+        """A cascade hears each wave whole."""
+        return len(self._families)
+
 
 def enter(vote: GateVote, verdict: Verdict) -> None:
     """A calibration weighs even a read that is too close to count as a vote."""
@@ -88,6 +100,11 @@ def bound_on_passes(cascade: Cascade) -> str:
     if not certificate.holds:
         raise SetupError(f"The calibration would block every action. {certificate.sentence()}")
     return certificate.sentence()
+
+
+def _tally(votes: Sequence[GateVote]) -> tuple[int, int]:
+    sides = [one.vote for one in votes]
+    return sides.count("yes"), sides.count("no")
 
 
 def _is_broad(votes: Sequence[GateVote], families: Mapping[str, str]) -> bool:

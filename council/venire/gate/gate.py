@@ -1,7 +1,7 @@
 """`venire.Gate`."""
 
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar, Unpack, cast
 
@@ -104,11 +104,11 @@ class Gate:
 
         return decorate
 
-    def calibrate(self, cases: Iterable[Mapping[str, Any]] | Path | str, *, risk: float = 0.05) -> Calibration:
+    def calibrate(self, cases: calibrating.Cases, *, risk: float = 0.05) -> Calibration:
         """Bounds the share of passes that are false, from cases with a `claim`, `state`, `action` and `gold`."""
         return resident.wait(lambda caller: calibrating.calibrate(self._bench, cases, risk, caller))
 
-    async def acalibrate(self, cases: Iterable[Mapping[str, Any]] | Path | str, *, risk: float = 0.05) -> Calibration:
+    async def acalibrate(self, cases: calibrating.Cases, *, risk: float = 0.05) -> Calibration:
         return await resident.run(lambda caller: calibrating.calibrate(self._bench, cases, risk, caller))
 
     def close(self) -> None:

@@ -67,7 +67,7 @@ class Polling:
         await asyncio.gather(*self._shared.values(), return_exceptions=True)
 
     async def _within_patience(self, sitter: Sitter, cast: GateVote) -> Vote | Absence:
-        patience = None if sitter.juror.config.provider == "local" else self._bench.settings.timeout * PATIENCE
+        patience = None if sitter.local else self._bench.settings.timeout * PATIENCE
         try:
             async with asyncio.timeout(patience) as clock:
                 return await self._vote(sitter, cast)

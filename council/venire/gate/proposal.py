@@ -12,6 +12,8 @@ from venire.resident import Caller, Errand
 MOST_CHARACTERS = 200_000  # of each part
 MOST_PROBES = 50
 Probes = Mapping[str, Errand] | Iterable[Errand]
+Given = Any | Callable[..., Any]  # a value, or a plain or async function that returns it
+_JSON = json.JSONEncoder(ensure_ascii=False, default=str)
 
 
 class Proposal(NamedTuple):
@@ -40,22 +42,31 @@ def outline(claim: Any, action: Any) -> Proposal:
 def shown(value: Any, what: str) -> str:
     """A mapping has a line for each key, which small models read better than JSON."""
     if isinstance(value, Mapping):
-        text = "\n".join(f"{_line(key)}: {_line(inner)}" for key, inner in value.items())
+        lines = (f"{_line(key, what)}: {_line(inner, what)}" for key, inner in value.items())
+        text = _joined(lines, what, "\n")
     else:
-        text = "" if value is None else value if isinstance(value, str) else _line(value)
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"{what} has {len(text):,} characters, and a gate takes up to {MOST_CHARACTERS:,}.")
+        text = "" if value is None else _joined([value if isinstance(value, str) else _line(value, what)], what)
     return text.encode(errors="replace").decode().strip()
 
 
-def _line(value: Any) -> str:
+def _line(value: Any, what: str) -> str:
     """A text that has line breaks is escaped, so that it cannot pass for another key."""
-    if not isinstance(value, Mapping | list | tuple) and len((value := str(value)).splitlines()) <= 1:
+    if not isinstance(value, Mapping | list | tuple) and len((value := _joined([str(value)], what)).splitlines()) <= 1:
         return str(value).strip()
     try:
-        return json.dumps(value, ensure_ascii=False, default=str)
+        return _joined(_JSON.iterencode(value), what)
     except TypeError:  # a key that JSON cannot hold
         return repr(value)
+
+
+def _joined(pieces: Iterable[str], what: str, between: str = "") -> str:
+    """It stops at the limit, as a small value that holds its parts many times over can be vast as text."""
+    kept, size = [], -len(between)
+    for piece in pieces:
+        if (size := size + len(between) + len(piece)) > MOST_CHARACTERS:
+            raise InputError(f"{what} is too long: a gate takes up to {MOST_CHARACTERS:,} characters.")
+        kept.append(piece)
+    return between.join(kept)
 
 
 def labelled(probe: str, result: str) -> str:
@@ -77,9 +88,6 @@ def named(probes: Probes, beside: Mapping[str, Probe] | None = None) -> dict[str
         purpose = inspect.getdoc(run) if inspect.isroutine(run) else None
         found[words] = Probe(run, (purpose or "").partition("\n")[0])
     return found
-
-
-Given = Any | Callable[..., Any]  # a value, or a plain or async function that returns it
 
 
 async def gathered(caller: Caller, *parts: Given) -> list[Any]:

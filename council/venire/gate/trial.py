@@ -106,9 +106,13 @@ class Trial:
 
     async def _wave(self, polling: Polling, number: int, names: list[str], rule: Rule) -> Ruling | None:
         """Votes count in the jurors' order, so that a quick seat has no more say than a slow one."""
-        asked = {name: asyncio.create_task(polling.ask(self._bench.sitters[name])) for name in names}
+        asked: dict[str, asyncio.Task[GateVote]] = {}
         try:
-            for name in names:
+            for at, name in enumerate(names):
+                due = self._due(names[at:], rule.needed(self._votes))
+                asked |= {
+                    one: asyncio.create_task(polling.ask(self._bench.sitters[one])) for one in due if one not in asked
+                }
                 self._votes.append(vote := await asked[name])
                 del asked[name]
                 self._minutes.voted(number, vote, polling.accounts[name])
@@ -122,6 +126,10 @@ class Trial:
             for name in asked:
                 surplus = GateVote(juror=name, family=self._bench.sitters[name].family, absence="surplus")
                 self._minutes.voted(number, surplus, polling.accounts[name])
+
+    def _due(self, names: list[str], needed: int) -> list[str]:
+        """Local models take turns, so a spare read saves no time. It would hold the cores after the decision."""
+        return [name for at, name in enumerate(names) if at < needed or not self._bench.sitters[name].local]
 
     def _found(self, probe: str, result: str) -> None:
         self._minutes.note("probe_run", {"probe": probe, "result": result})

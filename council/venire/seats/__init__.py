@@ -100,12 +100,12 @@ class Seat(Protocol):
 
 
 def find_provider(config: SeatConfig) -> EntryPoint:
-    providers = {name: EntryPoint(name, value, GROUP) for name, value in BUILT_IN.items()}
-    if config.provider not in providers:
-        providers |= {entry.name: entry for entry in entry_points(group=GROUP) if entry.name not in providers}
-    if config.provider not in providers:
-        raise SetupError(f"The seat {config.id} names an unknown provider; {nearest(config.provider, providers)}")
-    return providers[config.provider]
+    if (name := config.provider) in BUILT_IN:
+        return EntryPoint(name, BUILT_IN[name], GROUP)
+    if name not in (added := entry_points(group=GROUP)).names:
+        hint = nearest(name, [*BUILT_IN, *sorted(added.names)])
+        raise SetupError(f"The seat {config.id} names an unknown provider; {hint}")
+    return added[name]
 
 
 def make_seat(config: SeatConfig) -> Seat:

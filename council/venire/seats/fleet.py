@@ -1,10 +1,10 @@
 """A model on a Venire fleet: over HTTP, or from inside the fleet's own gateway, over a Serve handle."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
 
+from venire.blocking import together
 from venire.config import SeatConfig
 from venire.seats import LANE, SeatFacts
 from venire.seats.connection import Connection, or_absent
@@ -61,7 +61,7 @@ class FleetSeat:
             body = {"model": self._model, "bulk": LANE.get().bulk, **batch}
             return list(map(unpack, (await self._connection.post(operation, body))["outcomes"]))
 
-        answers = zip(batches, await asyncio.gather(*(or_absent(send(batch)) for batch in batches)), strict=True)
+        answers = zip(batches, await together(or_absent(send(batch)) for batch in batches), strict=True)
         return [
             one
             for batch, got in answers
