@@ -86,6 +86,11 @@ def _verdicts(result: Result) -> Rates:
     return ((result["questions"][0], who, side["verdicts_per_second"]) for who, side in result["sides"].items())
 
 
+def _gate(result: Result) -> Rates:
+    for part, times in result["milliseconds"].items():
+        yield from ((f"{part} time", share, 1000 / milliseconds) for share, milliseconds in times.items())
+
+
 def _card(result: Result) -> Rates:
     for model in result["models"]:
         for name, reads in result.get(model, {}).get("reads", {}).items():
@@ -101,5 +106,6 @@ KINDS: dict[str, tuple[str, Callable[[Result], Rates]]] = {
     "serve": ("verdicts a second", _serve),
     "soak": ("requests a minute", _soak),
     "verdicts": ("verdicts a second", _verdicts),
+    "gate": ("decisions a second", _gate),
     "card": ("reads a second", _card),
 }

@@ -6,11 +6,13 @@ import math
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from venire.errors import BudgetError
-from venire.seats import SeatFacts
 from venire_serving.contract import Read, Write
+
+if TYPE_CHECKING:
+    from venire.seats import SeatFacts
 
 FLOOR = 256  # tokens; a reply is not squeezed below this
 MESSAGE_FRAME, SCHEMA_FRAME = 32, 512  # tokens that a template or a provider puts round a message, and a schema
@@ -73,7 +75,7 @@ class Tariff:
 
     per_m_input: float
     per_m_output: float
-    facts: SeatFacts
+    facts: "SeatFacts"
 
     @property
     def charges(self) -> bool:

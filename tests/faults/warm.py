@@ -4,11 +4,14 @@ import chardet
 
 import tests.clusters.conftest
 import tests.faults.commands  # noqa: F401
+import venire
 import venire_cli.main
 import venire_cli.progress  # noqa: F401
 from venire import reports
 from venire.tables.text import ENCODINGS
 
+for name in venire.__all__:
+    getattr(venire, name)
 chardet.detect("thé, чай".encode(), include_encodings=ENCODINGS)
 for suffix in reports.TEMPLATES:
     templates = reports._template(suffix).environment

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from venire_benchmarks.gate import false_passes, formula
+from venire_benchmarks.gate_errors import false_passes, formula
 
 CLAIMS = 6000
 
