@@ -26,7 +26,7 @@ def measure_products(chosen: Precision) -> float:
     device = precision.device()
     rows, inputs, outputs = SIZES[device.type]
     weight, x = (torch.randn(count, inputs, device=device).to(precision.dtype(chosen)) for count in (outputs, rows))
-    products = linear(weight, int8=chosen == "int8"), LibraryLinear(weight, None, gated=False)
+    products = linear(weight, integers=precision.INTEGERS.get(chosen)), LibraryLinear(weight, None, gated=False)
     return 2 * rows * inputs * outputs / min(seconds_a_call(partial(product, x)) for product in products)
 
 

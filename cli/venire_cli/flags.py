@@ -20,7 +20,7 @@ Fleet = Annotated[str | None, Option("--fleet", metavar="URL", help="Seat this f
 Profile = Annotated[str | None, Option(metavar="NAME", help="A built-in fleet [chosen from the hardware].")]
 FleetFile = Annotated[Path | None, Option("--fleet", metavar="FILE", help="A fleet.yaml.")]
 Precision = Annotated[
-    Literal["auto", "float32", "bfloat16", "int8"] | None, Option(help="The number format of local seats.")
+    Literal["auto", "float32", "bfloat16", "int16", "int8"] | None, Option(help="The number format of local seats.")
 ]
 
 

@@ -10,19 +10,25 @@ from venire_kernels.swiglu import swiglu
 TYPICAL_ROWS = 512
 
 
-def linear(weight: Tensor, bias: Tensor | None = None, *, gated: bool = False, int8: bool = False) -> nn.Module:
+def linear(
+    weight: Tensor, bias: Tensor | None = None, *, gated: bool = False, integers: torch.dtype | None = None
+) -> nn.Module:
     """x @ weight.T + bias. If gated, the outputs are gates and then ups, and silu(gate) * up is returned.
 
-    `int8` is a wish: a weight of an odd shape, or a gated one with a bias, keeps its own precision.
+    `integers` is a wish: a weight of an odd shape, or a gated one with a bias, is multiplied as floats.
     """
-    ours = not is_gpu(weight.device) and weight.dtype == torch.bfloat16 and not (gated and bias is not None)
-    if ours and (int8 or (processor.has_bfloat16() and not processor.has("amx-bf16"))):
+    ours = not is_gpu(weight.device) and not (gated and bias is not None)
+    if ours and (integers or _beats_library(weight.dtype)):
         from venire_kernels.cpu import matmul
         from venire_kernels.cpu.linear import PanelLinear
 
         if matmul.fits(weight):
-            return PanelLinear(weight, bias, gated, int8)
-    return LibraryLinear(weight, bias, gated)
+            return PanelLinear(weight, bias, gated, integers)
+    return LibraryLinear(weight.float() if integers == torch.int16 else weight, bias, gated)
+
+
+def _beats_library(dtype: torch.dtype) -> bool:
+    return dtype == torch.bfloat16 and processor.has_bfloat16() and not processor.has("amx-bf16")
 
 
 class LibraryLinear(nn.Module):

@@ -21,8 +21,17 @@ def has_bfloat16() -> bool:
     return has("avx512bf16")
 
 
+def has_int16() -> bool:
+    return has("avx2")
+
+
 def has_int8() -> bool:
     return has("avx512vnni")
+
+
+def has_wide_registers() -> bool:
+    """Thirty-two of 512 bits. AVX2's sixteen of 256 hold a quarter as many sums."""
+    return has("avx512f")
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 
-Precision = Literal["auto", "float32", "bfloat16", "int8"]
+Precision = Literal["auto", "float32", "bfloat16", "int16", "int8"]
 AbsenceKind = Literal[
     "too_long", "red_flag", "invalid", "truncated", "refused", "timeout", "outage", "no_money", "error"
 ]

@@ -15,7 +15,7 @@ import sys
 sys.modules.update(dict.fromkeys("numba llvmlite psutil xgrammar jsonschema pydantic venire".split()))
 import venire_benchmarks.card.__main__
 from venire_benchmarks.card import bare, contest, models
-batch = contest.Batch(contest.Runner(models.build(models.SMALL["tiny"]), int8=False), cache_bytes=0)
+batch = contest.Batch(contest.Runner(models.build(models.SMALL["tiny"])), cache_bytes=0)
 bare.read(batch, [[5, 6]], [3, 4])
 print(bare.finish(batch, bare.start_writes(batch, 1024, [[5]], bare.Sampling(2)))[0].tokens_out)
 """

@@ -29,7 +29,7 @@ OPTIONS = [3, 4, 200]
 
 @cache
 def loaded(family, device, dtype=torch.float32):
-    return Runner(tiny.model(family).to(device, dtype), int8=False)
+    return Runner(tiny.model(family).to(device, dtype))
 
 
 def batch_of(runner, budget=64):
@@ -203,7 +203,7 @@ def test_with_no_room_for_one_token_the_caller_is_told(device, monkeypatch):
 )
 def test_a_kernel_that_fails_at_start_is_replaced_loudly(device, monkeypatch, caplog, module, name, broken, given_up):
     monkeypatch.setattr(module, name, broken)
-    batch = batch_of(Runner(tiny.model("llama").to(device), int8=False))
+    batch = batch_of(Runner(tiny.model("llama").to(device)))
     ours = [record for record in caplog.records if record.name == "venire"]
     assert [(record.levelno, given_up in record.message) for record in ours] == [(logging.WARNING, True)]
     assert_reads_right(batch)

@@ -58,7 +58,7 @@ def test_library_linear(rows, dtype, gated):
 @pytest.mark.parametrize("gated", [False, True])
 def test_panel_linear(rows, outputs, inputs, gated):
     x, weight, bias, expected = product_case(rows, outputs, inputs, gated)
-    assert_close(PanelLinear(weight, bias, gated, int8=False)(x), expected)
+    assert_close(PanelLinear(weight, bias, gated, None)(x), expected)
 
 
 @needs_int8
@@ -66,7 +66,7 @@ def test_panel_linear(rows, outputs, inputs, gated):
 @pytest.mark.parametrize("gated", [False, True])
 def test_int8_linear(rows, outputs, inputs, gated):
     x, weight, bias, expected = product_case(rows, outputs, inputs, gated)
-    error = PanelLinear(weight, bias, gated, int8=True)(x) - expected
+    error = PanelLinear(weight, bias, gated, torch.int8)(x) - expected
     assert error.norm() < (0.04 if gated else 0.02) * expected.norm()
 
 
@@ -76,5 +76,39 @@ def test_int8_keeps_small_rows_and_spreads_outliers(rows):
     x[:, 5] = 60 * x.std(1)
     x, weight[:, 5] = x.bfloat16(), 0  # left in place, this outlier alone would cause an error of 14%
     expected = x.double() @ weight.double().T
-    error = PanelLinear(weight, None, False, int8=True)(x) - expected
+    error = PanelLinear(weight, None, False, torch.int8)(x) - expected
     assert (error.norm(dim=1) / expected.norm(dim=1)).max() < 0.06
+
+
+needs_int16 = pytest.mark.skipif(not processor.has_int16(), reason="the processor has no AVX2")
+
+
+@needs_int16
+@each_shape
+@pytest.mark.parametrize("gated", [False, True])
+def test_int16_linear_is_finer_than_bfloat16(rows, outputs, inputs, gated):
+    x, weight, bias, expected = product_case(rows, outputs, inputs, gated, torch.float32)
+    found = PanelLinear(weight, bias, gated, torch.int16)(x)
+    assert found.dtype == torch.float32
+    assert (found - expected).norm() < (expected.bfloat16() - expected).norm()
+
+
+@needs_int16
+@pytest.mark.parametrize("inputs", [64, 16384])
+def test_int16_sums_cannot_overflow(rows, inputs):
+    """A row against itself or its opposite gives the largest sum; a lone channel gives the largest level."""
+    weight = torch.cat(
+        [torch.ones(16, inputs), torch.eye(16, inputs), torch.randn(16, inputs).sign(), torch.randn(16, inputs)]
+    )
+    x = torch.cat([weight * 1e9, weight * -1e-9]).repeat(2, 1)[: 128 + rows]
+    error = PanelLinear(weight, None, False, torch.int16)(x) - x.double() @ weight.double().T
+    assert (error.abs() <= 3e-3 * x.norm(dim=1)[:, None] * weight.norm(dim=1)).all()
+
+
+@needs_int16
+def test_int16_keeps_zeros_and_never_hides_a_row_that_is_not_finite(rows):
+    x = torch.zeros(2 + rows, 64)
+    x[0, 3], x[1, 40] = torch.nan, torch.inf
+    found = PanelLinear(torch.randn(64, 64), None, False, torch.int16)(x)
+    assert not found[2:].any()
+    assert not found[:2].isfinite().any()

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests import tiny
+from venire_kernels import processor
 from venire_serving.chat import Chat
 from venire_serving.contract import Absence, Read
 from venire_serving.tree import fusion
@@ -19,7 +20,7 @@ UNSHARED = {"gpt-oss", "recurrent hybrid"}
 
 @cache
 def loaded(family):
-    return tiny.model(family), Runner(tiny.model(family), int8=False), Chat(tiny.tokenizer(BARE))
+    return tiny.model(family), Runner(tiny.model(family)), Chat(tiny.tokenizer(BARE))
 
 
 def engine_of(family="llama", **limits):
@@ -69,18 +70,33 @@ def test_each_distinct_token_is_computed_once(family):
 @pytest.mark.parametrize("family", ["llama", "phi3", "olmo2", "granite", "qwen3"])
 def test_the_common_parts_run_on_our_kernels(family):
     model = tiny.model(family)
-    Runner(model, int8=False)
+    Runner(model)
     kinds = {type(module) for module in model.modules()}
     assert {fusion.Norm, fusion.GatedMLP} <= kinds
     assert torch.nn.Linear not in kinds
     assert "forward" in vars(model.model.layers[0].self_attn)
 
 
+@pytest.mark.skipif(not processor.has_int16(), reason="the processor has no AVX2")
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_int16_from_weights_in_bfloat16_computes_as_float32_does(family):
+    stored, exact, chat = tiny.model(family), tiny.model(family), loaded(family)[2]
+    for narrow, wide in zip(stored.parameters(), exact.parameters(), strict=True):
+        narrow.data = narrow.data.bfloat16()
+        wide.data = narrow.data.float()
+    reads = [read("abc" * 9), read("abcab")]
+    runners = Runner(stored, torch.int16), Runner(exact)
+    found, expected = (asyncio.run(TreeEngine(runner, chat).read(reads)) for runner in runners)
+    assert runners[0].bytes_per_token == runners[1].bytes_per_token
+    for one, other in zip(found, expected, strict=True):
+        assert one.probabilities == pytest.approx(other.probabilities, abs=2e-3)
+
+
 def test_a_large_gemma_scale_keeps_its_one_in_bfloat16():
     layer = tiny.model("gemma3").bfloat16().model.layers[0]
     layer.input_layernorm.weight[:8] = 900
     expected = layer.input_layernorm.weight.float() + 1
-    fusion.fuse(layer, int8=False)
+    fusion.fuse(layer, None)
     assert torch.equal(layer.input_layernorm.weight, expected)
 
 

@@ -72,10 +72,12 @@ def test_a_cached_model_loads_with_no_connection(monkeypatch):
     assert attempts == []
 
 
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.04), ("int8", 0.12)])
+@pytest.mark.parametrize(
+    ("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.04), ("int16", 0.01), ("int8", 0.12)]
+)
 def test_a_real_model_agrees_with_plain_transformers(precision, tolerance):
-    if precision == "int8" and not processor.has_int8():
-        pytest.skip("the processor has no VNNI")
+    if not {"int8": processor.has_int8(), "int16": processor.has_int16()}.get(precision, True):
+        pytest.skip(f"the processor has no instructions for {precision}")
     folder = hub.locate(SMALL).folder
     model, tokenizer = (
         AutoModelForCausalLM.from_pretrained(folder, dtype="float32"),

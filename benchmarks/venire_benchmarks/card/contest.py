@@ -30,7 +30,7 @@ def run(config: Any, work: dict[str, Prompts], ceilings: dict[str, float]) -> di
     model = models.build(config)
     plain = {name: _plain(model, some) for name, some in work.items()}  # first, as the runner changes the model
     models.clear_card()
-    batch = Batch(Runner(model, int8=False), cache_bytes=None if INTERPRETED else torch.cuda.mem_get_info()[0] // 2)
+    batch = Batch(Runner(model), cache_bytes=None if INTERPRETED else torch.cuda.mem_get_info()[0] // 2)
     reads = {name: _reads(batch, some, plain[name], weights, ceilings) for name, some in work.items()}
     decoding = {str(count): _decoding(batch, config.vocab_size, count, weights, ceilings) for count in STREAMS}
     return {"limits": batch.limits._asdict(), "reads": reads, "decoding": decoding, "split steps": batch.splits}

@@ -1,4 +1,4 @@
-"""x @ weight.T on AVX-512, in bfloat16 or int8, with the scales and the gate applied as each tile is stored.
+"""x @ weight.T in bfloat16, int16 or int8, with the scales and the gate applied as each tile is stored.
 
 The weight is cut into panels of LANES outputs. A panel stays in the second-level cache while all
 rows pass it, and meanwhile the next is fetched from memory.
@@ -9,16 +9,18 @@ import numpy as np
 import torch
 from numba import prange
 
+from venire_kernels import processor
 from venire_kernels.cpu import TILE_ROWS as ROWS
 from venire_kernels.cpu import WIDTH
 from venire_kernels.cpu.lanes import Vector, array, claim, kernel, load, splat, step, store
 from venire_kernels.cpu.rowwise import silu
-from venire_kernels.cpu.tiles import LANES, accumulate, from_integers, prefetch
+from venire_kernels.cpu.tiles import LANES, accumulate, from_integers, prefetch, transpose
 from venire_kernels.device import Array
 
 TILES = 32  # in a task
 APART = 16  # keeps the threads' counters in separate cache lines
 DEEPEST = 1280  # words of a panel at a time: 320 kB
+STRIDED = not processor.has_wide_registers()  # a lone tile then reads in a way that the processor does not foresee
 
 
 def fits(weight: torch.Tensor) -> bool:
@@ -34,15 +36,28 @@ def by_panel(outputs: torch.Tensor, gated: bool) -> torch.Tensor:
 
 def pack(weight: torch.Tensor, gated: bool) -> Array:
     """[panels, words of an input row, LANES]."""
-    return array(by_panel(weight.contiguous().view(torch.int32), gated).transpose(1, 2).contiguous())
+    words = weight.contiguous().view(torch.int32)
+    panels = array(torch.empty(len(words) // LANES, words.shape[1], LANES, dtype=torch.int32))
+    _pack(panels, array(words), array(by_panel(torch.arange(len(words)) * words.shape[1], gated)))
+    return panels
 
 
-def multiply(x: torch.Tensor, row_scales: Array, panels: Array, columns: Array, gated: bool) -> torch.Tensor:
+@kernel
+def _pack(panels: Array, words: Array, starts: Array) -> None:
+    for panel in prange(len(panels)):
+        for word in range(0, words.shape[1], WIDTH):
+            for lane in range(0, LANES, WIDTH):
+                transpose(panels[panel], word * LANES + lane, words, word, starts[panel, lane:])
+
+
+def multiply(
+    x: torch.Tensor, row_scales: Array, panels: Array, columns: Array, gated: bool, dtype: torch.dtype
+) -> torch.Tensor:
     """Each sum is multiplied by columns[panel, 0], has columns[panel, 1] added, and is scaled by its row.
 
-    That holds for bytes. For bfloat16 the scales and columns are not read.
+    That holds for integers. For bfloat16 the scales and columns are not read.
     """
-    output = torch.empty(len(x), len(panels) * LANES // (2 if gated else 1), dtype=torch.bfloat16)
+    output = torch.empty(len(x), len(panels) * LANES // (2 if gated else 1), dtype=dtype)
     scratch = torch.empty(torch.get_num_threads(), min(TILES, len(x) // ROWS + 2), ROWS * LANES, dtype=torch.float32)
     taken = np.empty(len(scratch) * APART, np.int64)
     _multiply(array(output), array(x.contiguous()), row_scales, panels, columns, array(scratch), taken)
@@ -72,11 +87,10 @@ def _block(
     output: Array, x: Array, row_scales: Array, panels: Array, columns: Array, scratch: Array, panel: int, block: int
 ) -> None:
     tiles, words, last = (len(x) + ROWS - 1) // ROWS, panels.shape[1], len(x) - 1
+    # Words of the next panel, for each word that a tile passes.
+    fetched = (LANES + tiles - 1) // tiles if tiles > 1 or STRIDED else 0
     for word in range(0, words, DEEPEST):
         depth = min(DEEPEST, words - word)
-        fetched = (
-            (LANES + tiles - 1) // tiles if tiles > 1 else 0
-        )  # words of the next panel, for each word that a tile passes
         for tile in range(block * TILES, min((block + 1) * TILES, tiles)):
             row, sums = tile * ROWS, scratch[tile % TILES if words > DEEPEST else 0]
             starts = (

@@ -1,7 +1,7 @@
 """Register-level matrix pieces for the CPU.
 
-They work on 32-bit words. A word is one float32, two bfloat16 or four bytes, and its parts are
-multiplied and summed by one instruction. The array that is passed as `like` says which.
+They work on 32-bit words. A word is one float32, two bfloat16, two int16 or four bytes, and its parts are multiplied
+and summed by one instruction. The array that is passed as `like` says which; pairs of int16 come as int32.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 
 from venire_kernels import processor
-from venire_kernels.cpu import WIDTH
+from venire_kernels.cpu import TILE_ROWS, WIDTH
 from venire_kernels.cpu.lanes import FLOATS, WORDS, at, broadcast, call, instruction, lanes, to_bfloat16
 
 VECTORS = 4
@@ -28,11 +28,24 @@ class _BFloat(ir.Type):  # type: ignore[misc]
 _PAIRS = ir.VectorType(_BFloat(), 2 * WIDTH)
 
 
+def _pair_sums(builder: Any, left: Any, right: Any) -> Any:
+    """Twice the products of a float32 instruction, on any processor with AVX2."""
+    half, shorts = ir.VectorType(_WORD, WIDTH // 2), ir.VectorType(ir.IntType(16), WIDTH)
+    sums = []
+    for first in (0, WIDTH // 2):
+        picked = half(list(range(first, first + WIDTH // 2)))
+        factors = (builder.bitcast(builder.shuffle_vector(words, words, picked), shorts) for words in (left, right))
+        sums.append(call(builder, "llvm.x86.avx2.pmadd.wd", half, *factors))
+    return builder.shuffle_vector(*sums, WORDS(list(range(WIDTH))))
+
+
 def _multiply_add(builder: Any, part: Any, total: Any, left: Any, right: Any) -> Any:
-    """With bytes, left is unsigned, right is signed, and the total holds int32."""
+    """With integers the total holds int32. With bytes, left is unsigned and right is signed."""
     if part == ir.IntType(8):
         summed = call(builder, "llvm.x86.avx512.vpdpbusd.512", WORDS, builder.bitcast(total, WORDS), left, right)
         return builder.bitcast(summed, FLOATS)
+    if part == _WORD:
+        return builder.bitcast(builder.add(builder.bitcast(total, WORDS), _pair_sums(builder, left, right)), FLOATS)
     paired = part == ir.IntType(16)
     if paired and processor.has_bfloat16():
         operands = builder.bitcast(left, _PAIRS), builder.bitcast(right, _PAIRS)
@@ -49,31 +62,49 @@ def _accumulate(
 ) -> None:  # fmt: skip
     """out[r, :] = keep * out[r, :] + the sum over k < depth of left[starts[r] + k * stride] * right[k, :].
 
-    Rows are LANES words apart, and `width` vectors of each are computed. `starts` is a tuple of so few
-    rows that their totals fit the registers. `ahead` is an offset from `right` and a number of words:
-    each k prefetches that many more from there, so that memory works while the products do.
+    Rows are LANES words apart, and `width` vectors of each are computed, as many at a time as the registers hold.
+    `ahead` is an offset from `right` and a number of words: each k prefetches that many more from there, so that
+    memory works while the products do.
     """
     words = builder.bitcast(left, _WORD.as_pointer())
-    rows = [builder.gep(words, [start]) for start in cgutils.unpack_tuple(builder, starts)]
-    places = [at(builder, out, _INDEX(r * LANES + v * WIDTH), FLOATS) for r in range(len(rows)) for v in range(width)]
-    totals = [cgutils.alloca_once_value(builder, FLOATS(0)) for _ in places]
-    with builder.if_then(keep):
-        for total, place in zip(totals, places, strict=True):
-            builder.store(builder.load(place, align=4), total)
-    with cgutils.for_range(builder, depth) as loop:
-        line = builder.gep(right, [builder.mul(loop.index, _INDEX(LANES))])
-        vectors = [builder.load(at(builder, line, _INDEX(v * WIDTH), WORDS), align=4) for v in range(width)]
-        if ahead:
-            offset, words_each = ahead
-            start = builder.add(offset, builder.mul(loop.index, words_each))
-            for word in (start, builder.add(start, _INDEX(WIDTH))):
-                _prefetch(builder, right, word)
-        for r, row in enumerate(rows):
-            word = broadcast(builder, builder.load(builder.gep(row, [builder.mul(loop.index, stride)])))
-            for total, vector in zip(totals[r * width :], vectors, strict=False):
-                builder.store(_multiply_add(builder, like.type.pointee, builder.load(total), word, vector), total)
-    for total, place in zip(totals, places, strict=True):
-        builder.store(builder.load(total), place, align=4)
+    rows = dict(enumerate(builder.gep(words, [start]) for start in cgutils.unpack_tuple(builder, starts)))
+    parts = _parts(len(rows), width)
+    for part, (some_rows, vectors) in enumerate(parts):
+        places = {(r, v): at(builder, out, _INDEX(r * LANES + v * WIDTH), FLOATS) for r in some_rows for v in vectors}
+        totals = {cell: cgutils.alloca_once_value(builder, FLOATS(0)) for cell in places}
+        with builder.if_then(keep):
+            for cell, place in places.items():
+                builder.store(builder.load(place, align=4), totals[cell])
+        with cgutils.for_range(builder, depth) as loop:
+            line, along = builder.gep(right, [builder.mul(loop.index, _INDEX(LANES))]), builder.mul(loop.index, stride)
+            rights = {v: builder.load(at(builder, line, _INDEX(v * WIDTH), WORDS), align=4) for v in vectors}
+            if ahead:
+                _fetch_ahead(
+                    builder, right, builder.add(builder.mul(depth, _INDEX(part)), loop.index), len(parts), *ahead
+                )
+            lefts = {}
+            for (r, v), total in totals.items():
+                if r not in lefts:
+                    lefts[r] = broadcast(builder, builder.load(builder.gep(rows[r], [along])))
+                builder.store(
+                    _multiply_add(builder, like.type.pointee, builder.load(total), lefts[r], rights[v]), total
+                )
+        for cell, place in places.items():
+            builder.store(builder.load(totals[cell]), place, align=4)
+
+
+def _parts(rows: int, width: int) -> list[tuple[range, range]]:
+    """The rows and vectors whose totals stay in registers together."""
+    if processor.has_wide_registers():
+        return [(range(rows), range(width))]
+    each = rows if rows <= TILE_ROWS else rows // 2
+    return [(range(r, r + each), range(v, v + 1)) for v in range(width) for r in range(0, rows, each)]
+
+
+def _fetch_ahead(builder: Any, right: Any, turn: Any, parts: int, offset: Any, words_each: Any) -> None:
+    start = builder.add(offset, builder.udiv(builder.mul(turn, words_each), _INDEX(parts)))
+    for line in range(2 if parts == 1 else 1):
+        _prefetch(builder, right, builder.add(start, _INDEX(line * WIDTH)))
 
 
 @instruction(types.void)

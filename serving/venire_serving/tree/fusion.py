@@ -10,9 +10,11 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from venire_kernels import rms_norm, rotary, swiglu
 from venire_kernels.linear import linear
+from venire_serving.tree.head import Head
 
 ROTARY = "apply_rotary_pos_emb"
 GATED_FORMS = [
@@ -45,20 +47,30 @@ def replace(parent: nn.Module, name: str, part: nn.Module) -> None:
     """Some families read a part's weight just for its type and device."""
     old = getattr(getattr(parent, name), "weight", None)
     if old is not None and not hasattr(part, "weight"):
-        part.weight = old.new_empty(0)
+        part.weight = nn.Buffer(old.new_empty(0))
     setattr(parent, name, part)
 
 
-def fuse(module: nn.Module, int8: bool) -> None:
+def fuse(module: nn.Module, integers: torch.dtype | None) -> None:
     """Changes the module's descendants in place."""
     _fuse_rotary(module)
     for name, child in module.named_children():
         if type(child) is nn.Linear and name.endswith("proj"):
-            replace(module, name, linear(child.weight.data, child.bias, int8=int8))
-        elif (fused := _norm(child) or _gated_mlp(child, int8)) is not None:
+            replace(module, name, linear(child.weight.data, child.bias, integers=integers))
+        elif (fused := _norm(child) or _gated_mlp(child, integers)) is not None:
             replace(module, name, fused)
         else:
-            fuse(child, int8)
+            fuse(child, integers)
+
+
+def widen(model: nn.Module) -> None:
+    """Makes what `fuse` left compute in float32. The tables of tokens stay as they are mapped from the file."""
+    for module in model.modules():
+        if type(module) is nn.Embedding:
+            module.register_forward_hook(lambda _module, _tokens, found: found.float())
+        elif not isinstance(module, Head):
+            for part in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
+                part.data = part.data.float() if part.is_floating_point() else part.data
 
 
 def _norm(module: nn.Module) -> Norm | None:
@@ -73,17 +85,27 @@ def _norm(module: nn.Module) -> Norm | None:
     return None
 
 
-def _gated_mlp(module: nn.Module, int8: bool) -> GatedMLP | None:
+def _gated_mlp(module: nn.Module, integers: torch.dtype | None) -> GatedMLP | None:
     linears = {name: child for name, child in module.named_children() if type(child) is nn.Linear}
     for first, last in GATED_FORMS:
         if set(linears) == {*first, last} and all(child.bias is None for child in linears.values()):
-            wide, narrow = torch.cat([linears[name].weight.data for name in first]), linears[last].weight.data
-            sample = _sample(wide, wide.shape[1])
-            if len(wide) == 2 * narrow.shape[1] and _agrees(
-                module, (sample,), swiglu.reference(sample @ wide.T) @ narrow.T
-            ):
-                return GatedMLP(linear(wide, gated=True, int8=int8), linear(narrow, int8=int8))
+            wide, narrow = [linears[name].weight.data for name in first], linears[last].weight.data
+            if sum(map(len, wide)) == 2 * narrow.shape[1] and _is_swiglu(module, first, last):
+                return GatedMLP(
+                    linear(torch.cat(wide), gated=True, integers=integers), linear(narrow, integers=integers)
+                )
     return None
+
+
+def _is_swiglu(module: nn.Module, first: list[str], last: str) -> bool:
+    """It is tried with small weights in place of its own, which would take seconds over a whole model."""
+    chance, device = torch.Generator().manual_seed(0), next(module.parameters()).device
+    wide, narrow = (torch.randn(shape, generator=chance).to(device) / 8 for shape in ((128, 64), (64, 64)))
+    weights = {
+        f"{name}.weight": part for name, part in zip([*first, last], [*wide.chunk(len(first)), narrow], strict=True)
+    }
+    sample = _sample(wide, 64)
+    return _agrees(functional_call, (module, weights, sample), swiglu.reference(sample @ wide.T) @ narrow.T)
 
 
 def _fuse_rotary(module: nn.Module) -> None:
@@ -118,12 +140,11 @@ def _sample(like: Tensor, width: int) -> Tensor:
     return (rows * torch.tensor([[0.003], [0.3], [3], [30], [300]])).to(like)
 
 
-def _agrees(function: Callable[..., object], arguments: tuple[Tensor, ...], expected: Tensor) -> bool:
+def _agrees(function: Callable[..., object], arguments: tuple[object, ...], expected: Tensor) -> bool:
     try:
         actual = function(*arguments)
     except (TypeError, RuntimeError):
         return False
     if not isinstance(actual, Tensor) or actual.shape != expected.shape:
         return False
-    tolerance = 1e-5 if expected.dtype == torch.float32 else 2e-2
-    return bool(((actual - expected).float().norm(dim=-1) <= tolerance * expected.float().norm(dim=-1)).all())
+    return bool(((actual - expected).norm(dim=-1) <= 1e-5 * expected.norm(dim=-1)).all())

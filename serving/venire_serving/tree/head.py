@@ -12,8 +12,12 @@ class Head(nn.Module):
     def __init__(self, head: nn.Linear) -> None:
         super().__init__()
         self.weight, self.bias = head.weight, head.bias
-        self.product = linear(head.weight.data, head.bias)
+        self.product: nn.Module = head
         self.wanted: Tensor | None = None
+
+    def pack(self, integers: torch.dtype | None) -> None:
+        """int8 would be too coarse for logits."""
+        self.product = linear(self.weight.data, self.bias, integers=None if integers == torch.int8 else integers)
 
     def forward(self, hidden: Tensor) -> Tensor:
         logits: Tensor = self.product(hidden).float()

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from transformers import AutoModelForCausalLM, AutoTokenizer
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging
 
 from venire_serving import precision
@@ -28,10 +29,10 @@ def load(folder: Path, wanted: Precision) -> tuple[Runner, Chat]:
     try:
         # A config may name an attention, which transformers would fetch from the hub and run. None overrides it.
         model, report = AutoModelForCausalLM.from_pretrained(
-            folder, dtype=precision.dtype(chosen), use_safetensors=True, attn_implementation=None,
+            folder, dtype=_held_as(folder, chosen), use_safetensors=True, attn_implementation=None,
             output_loading_info=True, **SAFELY,
         )  # fmt: skip
-        runner = Runner(model.to(precision.device()), int8=chosen == "int8")
+        runner = Runner(model.to(precision.device()), precision.INTEGERS.get(chosen))
     except Exception as error:  # each family, and each kind of damage, raises its own
         raise ModelError(f"The model in {folder} cannot be loaded: {first_line(error)}") from error
     if report["missing_keys"]:  # transformers would go on with random numbers in their place
@@ -39,3 +40,9 @@ def load(folder: Path, wanted: Precision) -> tuple[Runner, Chat]:
     if chosen == "int8" and not runner.longest_shared:
         raise ModelError(f"The model in {folder} has layers that int8 does not cover; choose another precision.")
     return runner, chat
+
+
+def _held_as(folder: Path, chosen: Precision) -> torch.dtype:
+    """int16 is rounded straight from a file in bfloat16, so the whole model is never held in float32."""
+    mapped = chosen == "int16" and AutoConfig.from_pretrained(folder, **SAFELY).dtype == torch.bfloat16
+    return torch.bfloat16 if mapped else precision.dtype(chosen)

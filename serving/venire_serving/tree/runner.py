@@ -34,7 +34,7 @@ class Past:
 
 
 class Runner:
-    def __init__(self, model: PreTrainedModel, int8: bool) -> None:
+    def __init__(self, model: PreTrainedModel, integers: torch.dtype | None = None) -> None:
         self._model = model.eval().requires_grad_(False)
         self._config = model.config.get_text_config()
         self.context: int = getattr(self._config, "max_position_embeddings", None) or UNLIMITED
@@ -48,14 +48,18 @@ class Runner:
         self._pruned: list[ReadRowsOnly] = []
         self.tapes = Tapes(self._over_tree, self._pool, self.device)
         self.longest_shared = self._try_sharing()
-        self.bytes_per_token = self._pool.bytes_per_token() if self.longest_shared else 1
         if self.longest_shared:
-            fusion.fuse(model.get_decoder(), int8)
+            fusion.fuse(model.get_decoder(), integers)
             self._prune(model.get_decoder().layers[self._config.num_hidden_layers - 1])
+        self._head.pack(integers)
+        if integers == torch.int16:
+            fusion.widen(model)
+            self._pool.layers.clear()
         if self.on_gpu:
             rehearse(self.run, min(self.longest_shared, self.context), self.vocabulary_size, self.device)
         elif self.longest_shared:
             self._try_a_token()  # so that a family that cannot run fails now, and not on every read
+        self.bytes_per_token = self._pool.bytes_per_token() if self.longest_shared else 1
 
     @property
     def vocabulary_size(self) -> int:
