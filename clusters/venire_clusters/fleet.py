@@ -127,8 +127,8 @@ class Fleet(Strict):
         for hosted in self.models:
             if hosted.engine == "tree" and (hosted.tensor_parallel > 1 or hosted.quantization):
                 raise SetupError(f"{hosted.name} needs engine: vllm for tensor_parallel or quantization.")
-            if hosted.engine == "vllm" and hosted.precision == "int8":
-                raise SetupError(f"{hosted.name} needs engine: tree for int8.")
+            if hosted.engine == "vllm" and hosted.precision in ("int8", "int16"):
+                raise SetupError(f"{hosted.name} needs engine: tree for {hosted.precision}.")
         return self
 
 

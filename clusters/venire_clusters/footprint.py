@@ -13,6 +13,7 @@ from venire_clusters.fleet import Hosted
 from venire_serving import hub, precision
 
 SCALES = 1.06  # what a quantised matrix keeps beside its levels, at most
+INTEGER_BITS = {"int8": 8, "int16": 16}
 
 
 class Footprint(NamedTuple):
@@ -35,8 +36,8 @@ def footprint(hosted: Hosted, on_gpu: bool) -> Footprint:
         raise SetupError(f"The config of {hosted.name} cannot be used: {hub.first_line(error)}") from error
     with as_setup_error():
         chosen = hosted.precision if on_gpu else precision.resolve(hosted.precision)
-    plain, text = 4 if chosen == "float32" else 2, config.get_text_config()
-    bits = 8 if hosted.quantization or chosen == "int8" else _bits(getattr(config, "quantization_config", None))
+    plain, text = precision.dtype(chosen).itemsize, config.get_text_config()
+    bits = 8 if hosted.quantization else INTEGER_BITS.get(chosen) or _bits(getattr(config, "quantization_config", None))
     weights = sum(
         part.numel() * (bits / 8 * SCALES if bits and part.dim() > 1 and "layers" in name else plain)
         for name, part in model.named_parameters()
