@@ -69,17 +69,12 @@ def build(arguments: dict[str, Any]) -> Any:
 def options(placed: Placed, on_gpu: bool) -> dict[str, Any]:
     """A fraction of a GPU does not limit memory, so it is the plan's share: Ray then cannot overfill a card."""
     hosted = placed.hosted
-    part = (
-        hosted.tensor_parallel if hosted.tensor_parallel > 1 else math.floor(placed.share / planner.USABLE * 1e4) / 1e4
-    )
-    scaling = {"min_replicas": hosted.replicas, "max_replicas": hosted.most_replicas, "target_ongoing_requests": 2}
+    ways, least, most = hosted.tensor_parallel, hosted.replicas, hosted.most_replicas
+    part = ways if ways > 1 else math.floor(placed.share / planner.USABLE * 1e4) / 1e4
+    scaling = {"min_replicas": least, "max_replicas": most, "target_ongoing_requests": 2}
     return {
         "name": deployment_name(hosted.name),
-        **(
-            {"autoscaling_config": scaling}
-            if hosted.most_replicas > hosted.replicas
-            else {"num_replicas": hosted.replicas}
-        ),
+        **({"autoscaling_config": scaling} if most > least else {"num_replicas": least}),
         "ray_actor_options": {"num_cpus": 0.01, "num_gpus": part if on_gpu else 0},  # so, on no node without CPUs
         "max_ongoing_requests": MOST_ONGOING,
         "max_queued_requests": MOST_QUEUED,

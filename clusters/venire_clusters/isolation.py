@@ -11,18 +11,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import yaml
-
 from venire import home
 from venire.errors import SetupError
+from venire_serving.quiet import QUIET
 
-QUIET: dict[str, str] = yaml.safe_load((Path(__file__).parent / "profiles" / "quiet.env.yml").read_text())
 # A node's housekeeping takes the cores from its models, and one machine needs little.
-FRUGAL = {
-    "RAY_enable_metrics_collection": "false",
-    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
-    "RAY_worker_niceness": "0",
-}
+FRUGAL = {"RAY_enable_metrics_collection": "false", "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5"}
+# At Ray's niceness of 15, any other busy process would leave a replica a thirtieth of a core.
+USUAL = {"RAY_AUTH_MODE": "token", "RAY_worker_niceness": "0"}
 
 
 def environment(given: Mapping[str, str], one_machine: bool) -> dict[str, str]:
@@ -31,7 +27,7 @@ def environment(given: Mapping[str, str], one_machine: bool) -> dict[str, str]:
     (private / "ray_bootstrap_config.yaml").write_text("{}\n")
     cache = given.get("XDG_CACHE_HOME") or str(own / ".cache")
     kept = {"XDG_CACHE_HOME": cache, "HF_HOME": f"{cache}/huggingface", "PYTHONUSERBASE": str(own / ".local")}
-    kept |= {"RAY_AUTH_MODE": "token", **(FRUGAL if one_machine else {})}
+    kept |= USUAL | (FRUGAL if one_machine else {})
     if not given.get("RAY_AUTH_TOKEN"):
         theirs = own / ".ray" / "auth_token"
         kept["RAY_AUTH_TOKEN_PATH"] = str(theirs if theirs.exists() else _token_file(private))

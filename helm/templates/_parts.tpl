@@ -28,7 +28,7 @@ securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 {{- end -}}
 
 {{- define "venire.env" -}}
-{{- range $name, $value := fromYaml (.Files.Get "profiles/quiet.env.yml") }}
+{{- range $name, $value := fromYaml (.Files.Get "quiet.env.yml") }}
 - {name: {{ $name }}, value: {{ quote $value }}}
 {{- end }}
 - {name: HOME, value: /home/venire}

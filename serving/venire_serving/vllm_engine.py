@@ -15,11 +15,11 @@ from transformers import AutoConfig, GenerationConfig
 
 from venire_serving.contract import ALONE, Absence, Lane, Logprob, Outcome, Read, Stream, Write, Writing, Written
 from venire_serving.plans import Plan, ReadPlan, WritePlan, plan_read, plan_write
+from venire_serving.quiet import QUIET
 from venire_serving.text import Text
 from venire_serving.tree.loading import SAFELY, load_chat
 from venire_serving.vocabulary import Vocabulary
 
-QUIET = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_HOST_IP": "127.0.0.1"}
 MOST_WANTED = 128  # tokens whose log-probabilities one request may ask for
 MOST_BANNED = 1024
 WORTH_WAITING = 64  # tokens that a prompt shares with the one before

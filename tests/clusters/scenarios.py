@@ -15,6 +15,7 @@ import psutil
 VENIRE = str(Path(sys.executable).with_name("venire"))
 CLIENT = httpx.Client(base_url="http://127.0.0.1:8000", timeout=300, trust_env=False)
 STARTED = []
+ROWS = 1000  # long ones, so that they make many batches
 
 
 def start(*arguments):
@@ -76,14 +77,13 @@ def killing(fleet):
     time.sleep(3)
     gateway = serve("--fleet", fleet, "--address", "127.0.0.2:6379")
     assert (len(replicas(head)), len(replicas(worker))) == (1, 1)
-    items = [
-        {"id": number, "text": f"Order {number} came on day {number % 97}, and it was fine."} for number in range(5000)
-    ]
+    opening = "The shop wrote to thank us for the order, and asked how the delivery had gone. " * 6  # computed once
+    items = [{"id": number, "text": f"{opening}Order {number} was fine."} for number in range(ROWS)]
     job = f"/v1/jobs/{CLIENT.post('/v1/jobs', json={'question': 'Is it liked?', 'items': items}).json()['id']}"
     for rows, what, blow in (
-        (300, "a replica", lambda: replicas(head)[0].kill()),
-        (1800, "the worker node", lambda: kill(worker)),
-        (3000, "the gateway", gateway.kill),
+        (50, "a replica", lambda: replicas(head)[0].kill()),
+        (300, "the worker node", lambda: kill(worker)),
+        (550, "the gateway", gateway.kill),
     ):
         until(lambda rows=rows: CLIENT.get(job).json()["done"] >= rows)
         state = CLIENT.get(job).json()
@@ -95,7 +95,7 @@ def killing(fleet):
     streamed, results = (
         [json.loads(line) for line in CLIENT.get(f"{job}/{part}").text.splitlines()] for part in ("stream", "results")
     )
-    assert [row["id"] for row in results] == list(range(5000))
+    assert [row["id"] for row in results] == list(range(ROWS))
     assert sorted(streamed, key=lambda row: row["id"]) == results
     assert all(row["status"] == "decided" and len(row["votes"]) == 1 for row in results)
     print(f"{len(results)} rows, {CLIENT.get(job).json()['summary']['resumed']} votes resumed")

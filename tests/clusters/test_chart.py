@@ -12,6 +12,7 @@ import yaml
 from venire.config import parse
 from venire_clusters import isolation, profiles
 from venire_clusters.fleet import Fleet
+from venire_serving.quiet import QUIET
 
 ROOT = Path(__file__).parents[2]
 LOADS = """
@@ -64,7 +65,7 @@ def test_each_profile_is_a_valid_ray_service_of_the_clis_own_fleet(name, crd):
     cluster = service["spec"]["rayClusterConfig"]
     for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
         for container in group["template"]["spec"]["containers"]:
-            assert isolation.QUIET.items() <= {one["name"]: one.get("value") for one in container["env"]}.items()
+            assert QUIET.items() <= {one["name"]: one.get("value") for one in container["env"]}.items()
             assert "/home/venire/ray_bootstrap_config.yaml" in [one["mountPath"] for one in container["volumeMounts"]]
     assert cluster["authOptions"]["mode"] == "token"
 
@@ -89,5 +90,5 @@ def test_egress_is_denied_and_an_ingress_needs_tls():
 
 def test_the_image_carries_the_same_settings():
     text = (ROOT / "Dockerfile.gpu").read_text()
-    assert all(f"{name}={value}" in text for name, value in isolation.QUIET.items())
+    assert all(f"{name}={value}" in text for name, value in QUIET.items())
     assert "ray_bootstrap_config.yaml" in text

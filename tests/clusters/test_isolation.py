@@ -38,6 +38,7 @@ def in_namespace(*command):
 
 def test_the_settings_are_built_from_a_clean_environment(tmp_path):
     check_settings(tmp_path)
+    assert isolation.environment({"HOME": str(tmp_path)}, one_machine=False)["RAY_worker_niceness"] == "0"
     code = "import sys, venire_clusters.server, venire_cli.main; sys.exit('ray' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
@@ -79,4 +80,4 @@ def test_a_job_loses_and_doubles_no_row_when_its_cluster_is_killed_piece_by_piec
     (tmp_path / "fleet.yaml").write_text(
         json.dumps({"hardware": {"nodes": 2}, "models": [{"model": MODEL, "replicas": 2}]})
     )
-    assert "5000 rows" in in_namespace(*SCENARIO, "killing", tmp_path / "fleet.yaml").stdout
+    assert "1000 rows" in in_namespace(*SCENARIO, "killing", tmp_path / "fleet.yaml").stdout

@@ -37,9 +37,10 @@ def run(config: Any, work: dict[str, Prompts], seconds_left: float) -> dict[str,
 
 
 def _measure(folder: Path) -> None:
-    from venire_serving.vllm_engine import QUIET, probe_parameters
+    from venire_serving.quiet import QUIET
+    from venire_serving.vllm_engine import probe_parameters
 
-    os.environ.update(QUIET, HF_HUB_OFFLINE="1")
+    os.environ.update(QUIET)
     import vllm
 
     engine = vllm.LLM(

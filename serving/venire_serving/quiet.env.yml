@@ -1,4 +1,3 @@
-# The variables that stop outside calls, for `venire serve` and the Helm chart alike.
 RAY_USAGE_STATS_ENABLED: "0"
 RAY_USAGE_STATS_REPORT_URL: "http://127.0.0.1:9/"
 VLLM_NO_USAGE_STATS: "1"

@@ -1,0 +1,1 @@
+../serving/venire_serving/quiet.env.yml
