@@ -1,7 +1,8 @@
 """Packs a fleet's models onto its devices, and shares out what is left as KV cache. It touches no hardware."""
 
 import math
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -105,19 +106,29 @@ def _filled(one: Placed, packed: list[Placed], memory: int, on_gpu: bool) -> Pla
 
 def _refusal(needs: list[Placed], hardware: Hardware, memory: int) -> str:
     total = sum(need.size * need.hosted.most_replicas * need.hosted.tensor_parallel for need in needs)
-    device = "GPU" if hardware.gpus else "node"
-    sizes = (gb for gb in range(memory // GB, math.ceil(total / GB / USABLE) + 2) if _pack(needs, hardware, gb * GB))
-    would = [f"{gb} GB in each {device}" for gb in [next(sizes, None)] if gb]
-    for key, noun in [("gpus", "GPUs in each node")] * bool(hardware.gpus) + [("nodes", "nodes")]:
-        counts = range(getattr(hardware, key) + 1, getattr(hardware, key) + 17)
-        fitting = (count for count in counts if _pack(needs, hardware.model_copy(update={key: count}), memory))
-        would += [f"{count} {noun}" for count in [next(fitting, None)] if count]
-    for need in sorted(needs, key=lambda need: need.size):
-        if needs[1:] and _pack([other for other in needs if other is not need], hardware, memory):
-            would.append(f"{need.hosted.name} left out")
-            break
-    count = hardware.nodes * max(hardware.gpus, 1)
+    device, count = "GPU" if hardware.gpus else "node", hardware.nodes * max(hardware.gpus, 1)
+    sizes = range(memory // GB, math.ceil(total / GB / USABLE) + 2)
+    would = [f"{gb} GB in each {device}" for gb in _least(sizes, lambda gb: _pack(needs, hardware, gb * GB))]
+    would += _remedies(needs, hardware, memory)
     return (
         f"The fleet needs {total / GB:.1f} GB, and does not fit {count} {device}{'s' * (count > 1)} of "
         f"{memory / GB:.1f} GB; it would with {', or '.join(would) or 'fewer replicas'}."
     )
+
+
+def _remedies(needs: list[Placed], hardware: Hardware, memory: int) -> Iterator[str]:
+    def more(key: str) -> range:
+        counts = range(getattr(hardware, key) + 1, getattr(hardware, key) + 17)
+        return _least(counts, lambda count: _pack(needs, hardware.model_copy(update={key: count}), memory))
+
+    yield from (f"{count} GPUs in each node" for count in (more("gpus") if hardware.gpus else ()))
+    yield from (f"{count} nodes" for count in more("nodes"))
+    for need in sorted(needs, key=lambda need: need.size):
+        if _pack([other for other in needs if other is not need], hardware, memory):
+            yield f"{need.hosted.name} left out"
+            return
+
+
+def _least(amounts: range, packed: Callable[[int], list[Placed] | None]) -> range:
+    """The first amount that the fleet fits in, or none."""
+    return amounts[bisect_left(amounts, True, key=lambda amount: bool(packed(amount))) :][:1]

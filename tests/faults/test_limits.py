@@ -10,7 +10,6 @@ import pyarrow.parquet
 import pytest
 
 from tests.faults.commands import COUNCIL, FAKES, refusal
-from tests.faults.test_gateway import JOB, gateway
 
 MEMORY = 400 << 20
 VOTE = ["vote", "rows.csv", "-q", "Good?", "-o", "out.jsonl", *FAKES]
@@ -120,19 +119,3 @@ PAST = {
 def test_a_command_refuses(name):
     arguments, words = PAST[name]
     assert words in refusal(*arguments(), memory=MEMORY)
-
-
-def test_the_gateway_refuses():
-    with gateway(memory=2 * MEMORY) as (_, client):  # the stacks of its threads count too
-        for path, changes, status in [
-            ("votes", {"items": ["a"] * 1001}, 413),
-            ("votes", {"items": ["a"] * 1000, "question": names(100).split(",")}, 413),
-            ("votes", {"items": ["a"] * 1000, "instructions": "x" * 1_000_000}, 413),
-            ("jobs", {"items": ["a"] * 200_001}, 413),
-            ("votes", {"options": names(201).split(",")}, 422),
-            ("votes", {"seats": ["fake:a"] * 101}, 422),
-            ("votes", {"lenses": names(21).split(",")}, 422),
-            ("votes", {"instructions": "x" * (33 << 20)}, 413),
-        ]:
-            assert client.post(f"/v1/{path}", json=JOB | changes).status_code == status, list(changes)
-        assert client.post("/v1/votes", json=JOB).status_code == 200

@@ -27,6 +27,7 @@ from venire_clusters.gateway.service import Service
 from venire_serving.schema import SchemaError
 
 PURGE_SECONDS = 3600
+FAULTS = (RefusalError, VenireError, SchemaError, RequestValidationError, HTTPException, RecursionError, OSError)
 NO_STORAGE = "The gateway's disk is full, or this record is damaged; its log tells the operator which."
 
 
@@ -49,15 +50,7 @@ def create_app(service: Service, keys: Keys, started: Callable[[], None] = lambd
     for part in (calibrating, deliberating, gating, calling, chat):
         app.include_router(part.routes(service))
     app.include_router(_own_routes(service, app))
-    for kind in (
-        RefusalError,
-        VenireError,
-        SchemaError,
-        RequestValidationError,
-        HTTPException,
-        RecursionError,
-        OSError,
-    ):
+    for kind in FAULTS:
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Guard, service=service, known=keys)
     if limits.origins:

@@ -1,12 +1,19 @@
-"""The bodies of requests. A field that is not listed here is refused."""
+"""The bodies of requests. A field that is not listed here is refused.
 
-from typing import Annotated, Any, Literal
+A fault takes a hundred times the memory of the bytes that caused it, so a list is checked only up to its first.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
 
 from venire.jury.questions import MOST_OPTIONS, MOST_QUESTIONS
 from venire.seats.fleet import MOST_READS, MOST_WRITES
 
+MOST_MESSAGES = 1000
+MOST_FIELDS = 100
+Part = TypeVar("Part")
+Many = Annotated[list[Part], Field(fail_fast=True)]
 Name = Annotated[str, Field(min_length=1, max_length=300)]
 Names = Annotated[list[Name], Field(max_length=MOST_OPTIONS)]
 Index = Annotated[StrictInt, Field(ge=0, le=1 << 31)]
@@ -22,6 +29,13 @@ Role = Literal["system", "user", "assistant"]
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_fields(cls, data: Any) -> Any:
+        if isinstance(data, dict) and len(data) > MOST_FIELDS:
+            raise ValueError(f"an object may have {MOST_FIELDS} fields")
+        return data
 
 
 class Seating(Body):
@@ -47,7 +61,7 @@ class Charge(Seating):
 
 
 class Vote(Charge):
-    items: list[str | dict[str, Any]] = Field(min_length=1, description="Texts, or rows as objects.")
+    items: Many[str | dict[str, Any]] = Field(min_length=1, description="Texts, or rows as objects.")
 
 
 class SharedMessage(Body):
@@ -56,14 +70,18 @@ class SharedMessage(Body):
 
 
 class OneRead(Body):
-    messages: list[SharedMessage] = Field(min_length=1, max_length=1000)
+    messages: Many[SharedMessage] = Field(min_length=1, max_length=MOST_MESSAGES)
     options: list[Name] = Field(min_length=1, max_length=3 * MOST_OPTIONS)
 
 
 class Reads(Body):
     model: Name
-    reads: list[OneRead] = Field(min_length=1, max_length=MOST_READS)
-    texts: list[tuple[Index, str]] = Field([], description="Each: the characters kept of the one before, and the rest.")
+    reads: Many[OneRead] = Field(min_length=1, max_length=MOST_READS)
+    texts: Many[tuple[Index, str]] = Field(
+        [],
+        max_length=MOST_READS * MOST_MESSAGES,
+        description="Each: the characters kept of the one before, and the rest.",
+    )
     bulk: StrictBool = False
 
 
@@ -84,12 +102,12 @@ class Sampling(Body):
 
 
 class OneWrite(Body):
-    messages: list[PlainMessage] = Field(min_length=1, max_length=1000)
+    messages: Many[PlainMessage] = Field(min_length=1, max_length=MOST_MESSAGES)
     reply_schema: dict[str, Any] | None = Field(None, alias="schema")
     sampling: Sampling = Sampling()
 
 
 class Writes(Body):
     model: Name
-    writes: list[OneWrite] = Field(min_length=1, max_length=MOST_WRITES)
+    writes: Many[OneWrite] = Field(min_length=1, max_length=MOST_WRITES)
     bulk: StrictBool = False

@@ -14,7 +14,7 @@ from venire.calibration import report
 from venire.calibration.calibrating import LABELS
 from venire.jury.recount import Recount
 from venire.jury.stored import Votes
-from venire_clusters.gateway.bodies import Body, Name
+from venire_clusters.gateway.bodies import Body, Many, Name
 from venire_clusters.gateway.refusals import RefusalError
 from venire_clusters.gateway.service import Service
 from venire_clusters.gateway.voting import LINES
@@ -24,7 +24,7 @@ MOST_PLOTTED = 10  # questions in one report
 
 class Source(Body):
     job: Name | None = Field(None, description="A finished job.")
-    votes: list[dict[str, Any]] | None = Field(None, description="Or rows with `votes`, which have no manifest.")
+    votes: Many[dict[str, Any]] | None = Field(None, description="Or rows with `votes`, which have no manifest.")
 
     @model_validator(mode="after")
     def _is_one(self) -> Self:

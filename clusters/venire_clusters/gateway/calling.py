@@ -9,7 +9,7 @@ from venire_clusters.fleet import COUNCIL
 from venire_clusters.gateway.bodies import Reads, Writes
 from venire_clusters.gateway.refusals import FULL, RefusalError
 from venire_clusters.gateway.service import Service
-from venire_clusters.gateway.voting import READS_A_WRITE, WAITED_FOR
+from venire_clusters.gateway.sizes import is_bulk
 from venire_serving import schema, wire
 
 
@@ -38,7 +38,7 @@ def routes(service: Service) -> APIRouter:
             wire.check_reads(batch)
         except (ValueError, OverflowError) as error:
             raise RefusalError(422 if isinstance(error, ValueError) else 413, f"{str(error).capitalize()}.") from None
-        with service.lane(body.bulk or len(body.reads) > WAITED_FOR):
+        with service.lane(body.bulk or is_bulk(reads=len(body.reads))):
             return _reply(await service.models.call("reads", body.model, batch, LANE.get()))
 
     @router.post("/writes")
@@ -46,7 +46,7 @@ def routes(service: Service) -> APIRouter:
         """For each write, its `text` and `ending`; or an absence's `kind` and `detail`."""
         for write in body.writes:
             schema.reduce(write.reply_schema or {})
-        with service.lane(body.bulk or len(body.writes) * READS_A_WRITE > WAITED_FOR):
+        with service.lane(body.bulk or is_bulk(writes=len(body.writes))):
             batch = body.model_dump(include={"writes"}, by_alias=True)
             return _reply(await service.models.call("writes", body.model, batch, LANE.get()))
 

@@ -4,7 +4,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from venire_clusters.gateway.bodies import Body, Listed, Name, Seed, Share, Stops, Temperature, Tokens
+from venire_clusters.gateway.bodies import (
+    MOST_MESSAGES,
+    Body,
+    Listed,
+    Many,
+    Name,
+    Seed,
+    Share,
+    Stops,
+    Temperature,
+    Tokens,
+)
 from venire_serving import schema
 from venire_serving.contract import Message, Sampling, Schema, Write
 
@@ -26,7 +37,7 @@ class Part(Body):
 
 class Turn(Sparse):
     role: Literal["system", "developer", "user", "assistant"]
-    content: str | list[Part]
+    content: str | Annotated[Many[Part], Field(max_length=MOST_MESSAGES)]
 
     def message(self) -> Message:
         text = self.content if isinstance(self.content, str) else "\n".join(part.text for part in self.content)
@@ -60,7 +71,7 @@ class Template(Body):
 
 class Chat(Sparse):
     model: Name = Field(description="A model of the fleet, council/NAME, or council/NAME/PROTOCOL.")
-    messages: list[Turn] = Field(min_length=1, max_length=1000)
+    messages: Many[Turn] = Field(min_length=1, max_length=MOST_MESSAGES)
     stream: StrictBool = False
     stream_options: StreamOptions = StreamOptions()
     response_format: Format = Format(type="text")

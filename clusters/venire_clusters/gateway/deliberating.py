@@ -13,9 +13,9 @@ from venire import Council, Deliberation, Event, home, reports
 from venire.council import Options
 from venire.ledger.events import ID
 from venire.protocols.panel import MOST_DIMENSIONS, MOST_MEMBERS
-from venire_clusters.gateway.bodies import Name, Seating, Seed
+from venire_clusters.gateway.bodies import Many, Name, Seating, Seed
 from venire_clusters.gateway.refusals import RefusalError
-from venire_clusters.gateway.service import Service
+from venire_clusters.gateway.service import Service, lowered
 
 
 class Sitting(Seating):
@@ -31,7 +31,9 @@ class Sitting(Seating):
 
 class Question(Sitting):
     question: str
-    context: list[str] | dict[Name, str] = Field([], description="The documents' texts, or the texts by name.")
+    context: Many[str] | Annotated[dict[Name, str], Field(fail_fast=True)] = Field(
+        [], description="The documents' texts, or the texts by name."
+    )
     answer_schema: dict[str, Any] | None = Field(None, alias="schema")
     if_worthwhile: StrictBool = False
     task_type: Name | None = None
@@ -48,16 +50,21 @@ async def deliberate(service: Service, body: Question) -> Deliberation:
 def _convened(service: Service, body: Sitting) -> tuple[Council, Options]:
     def claim(event: Event) -> None:
         if event.event_type == "task_posed":
-            (service.folder() / f"{event.session_id}.owned").touch()
+            service.mark(event.session_id).touch()
 
-    council = Council(config=service.council(body, body.chair).config, lenses=body.lenses, rubric=body.rubric)
-    budget = min((usd for usd in (body.budget, council.config.budget.max_usd) if usd is not None), default=None)
-    return council, Options(protocol=body.protocol, seed=body.seed, budget=budget, watch=claim)
+    config, seats = service.seating(body)
+    chair = service.seat(config, body.chair) if body.chair else None
+    council = Council(seats, chair, config=config, lenses=body.lenses, rubric=body.rubric)
+    return council, Options(protocol=body.protocol, seed=body.seed, budget=lowered(config, body.budget), watch=claim)
 
 
 def summary(run: Deliberation) -> dict[str, Any]:
     """As `venire ask --json` prints it, with URLs in place of paths."""
-    return {**reports.summary(run), **{part: f"/v1/deliberations/{run.id}/{part}" for part in ("ledger", "report")}}
+    return {**reports.summary(run), **links(run.id)}
+
+
+def links(id: str) -> dict[str, str]:
+    return {part: f"/v1/deliberations/{id}/{part}" for part in ("ledger", "report")}
 
 
 def routes(service: Service) -> APIRouter:
@@ -65,7 +72,7 @@ def routes(service: Service) -> APIRouter:
 
     def find(id: str) -> Path:
         path = home.folder("ledgers") / f"{id}.jsonl"
-        if not (re.fullmatch(ID, id, re.ASCII) and (service.folder() / f"{id}.owned").exists() and path.exists()):
+        if not (re.fullmatch(ID, id, re.ASCII) and service.mark(id).exists() and path.exists()):
             raise RefusalError(404, "This key has no such deliberation.")
         return path
 

@@ -13,6 +13,7 @@ from venire.gate.trial import Trial
 from venire.jury.voter import Leans
 from venire.seats import LANE
 from venire_clusters.gateway.bodies import Seating
+from venire_clusters.gateway.deliberating import links
 from venire_clusters.gateway.service import Service
 
 USUAL = Settings()
@@ -53,10 +54,7 @@ def routes(service: Service) -> APIRouter:
         finally:
             await bench.close()
             if trial.id:
-                (service.folder() / f"{trial.id}.owned").touch()
-        return {
-            **decision.summary(),
-            **{part: f"/v1/deliberations/{decision.id}/{part}" for part in ("ledger", "report")},
-        }
+                service.mark(trial.id).touch()
+        return {**decision.summary(), **links(decision.id)}
 
     return router

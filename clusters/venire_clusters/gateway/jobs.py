@@ -17,7 +17,7 @@ from venire.seats import LANE
 from venire.seats.fleet import LINK
 from venire_clusters.gateway.refusals import RefusalError
 from venire_clusters.gateway.service import Service
-from venire_clusters.gateway.stored import Stored, readable
+from venire_clusters.gateway.stored import Stored
 from venire_serving.contract import PASSING, Lane
 
 OPEN = ("queued", "running")
@@ -41,11 +41,9 @@ class Jobs:
         self._thread.start()
         for folder in home.folder("fleet").glob("*/part-job-*"):
             shutil.rmtree(folder)
-        for job in sorted(
-            filter(None, map(readable, home.folder("fleet").glob("*/job-*"))), key=lambda j: j.folder.name
-        ):
-            if job.state()["status"] in OPEN:
-                self.start(job)
+        for folder in sorted(home.folder("fleet").glob("*/job-*"), key=lambda folder: folder.name):
+            if Stored(folder).listing()["status"] in OPEN:
+                self.start(Stored(folder))
 
     async def close(self) -> None:
         async def stop() -> None:
@@ -58,9 +56,8 @@ class Jobs:
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     def check_room(self, owner: Path) -> None:
-        if sum(folder.parent == owner for folder in list(self._running)) >= (
-            most := self._service.fleet.gateway.max_jobs
-        ):
+        most = self._service.fleet.gateway.max_jobs
+        if sum(folder.parent == owner for folder in list(self._running)) >= most:
             raise RefusalError(429, f"A key may have {most} unfinished jobs.")
 
     def start(self, job: Stored) -> None:
@@ -77,19 +74,17 @@ class Jobs:
     async def _run(self, job: Stored) -> None:
         LANE.set(Lane(job.folder.parent.name))
         LINK.set(self._service.models)
-        with (job.folder / RUNNING).open("w") as lock:
-            while not storage.locked(lock):  # a run that was just cancelled has not yet let go
-                await asyncio.sleep(0.05)
-            try:
+        try:
+            with (job.folder / RUNNING).open("w") as lock:
+                while not storage.locked(lock):  # a run that was just cancelled has not yet let go
+                    await asyncio.sleep(0.05)
                 async with self._slots:
                     job.set("running", among=OPEN)
                     summary = asdict(await self._passes(job))
                 job.set("done", OPEN, {key: one for key, one in summary.items() if key not in ("output", "manifest")})
-            except Exception as error:
-                cause = (
-                    str(error) if isinstance(error, VenireError) else getattr(error, "message", type(error).__name__)
-                )
-                await _fail(job, cause.replace(str(job.folder), job.folder.name))
+        except Exception as error:
+            cause = str(error) if isinstance(error, VenireError) else getattr(error, "message", type(error).__name__)
+            await _fail(job, cause.replace(str(job.folder), job.folder.name))
 
     async def _passes(self, job: Stored) -> Summary:
         for pause in PAUSES:

@@ -25,7 +25,8 @@ def tenant(name: str = DEFAULT) -> str:
 
 def load(path: Path | None) -> Keys:
     named = _read(path) if path else []
-    named += [(DEFAULT, key) for key in [os.environ.get(VARIABLE, "").strip()] if key]
+    if key := os.environ.get(VARIABLE, "").strip():
+        named.append((DEFAULT, key))
     for name, key in named:
         if not (key.isascii() and key.isprintable()):
             raise SetupError(f"The key {name!r} must be printable ASCII.")
@@ -35,10 +36,12 @@ def load(path: Path | None) -> Keys:
 
 
 def _read(path: Path) -> list[tuple[str, str]]:
+    """As nodes, so that every value stays text, and a name can have two keys while one replaces the other."""
     try:
-        given = yaml.load(read_text(path), yaml.BaseLoader)  # every value stays text
-    except yaml.YAMLError:  # its message would quote a key
-        given = None
-    if not isinstance(given, dict) or not all(isinstance(key, str) and key.strip() for key in given.values()):
+        root = yaml.compose(read_text(path), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):  # its message would quote a key
+        root = None
+    pairs = [(name.value, key.value) for name, key in root.value] if isinstance(root, yaml.MappingNode) else []
+    if not pairs or not all(isinstance(part, str) and part.strip() for pair in pairs for part in pair):
         raise SetupError(f"{path} must have a line of the form `name: key` for each key.")
-    return [(name, key.strip()) for name, key in given.items()]
+    return [(name, key.strip()) for name, key in pairs]

@@ -53,11 +53,12 @@ class Models:
     async def stream(self, model: str, write: dict[str, Any], lane: Lane) -> AsyncIterator[str | dict[str, Any]]:
         try:
             async with aclosing(self.backends[model].stream(write, lane)) as pieces:
-                async for piece in pieces:
-                    self._metrics.calls(model, "writes", [piece] if isinstance(piece, dict) else [])
+                while isinstance(piece := await anext(pieces), str):
                     yield piece
         except Exception as error:
-            yield _outage(error)
+            piece = _outage(error)
+        self._metrics.calls(model, "writes", [piece])
+        yield piece
 
 
 def _outage(error: Exception) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from venire import Council, CouncilConfig, Jury, egress, home
+from venire import CouncilConfig, Jury, egress, home
 from venire.config import SeatConfig
 from venire.errors import nearest
 from venire.seats import LANE, in_bulk
@@ -36,6 +36,10 @@ class Service:
         (path := home.folder("fleet") / LANE.get().tenant).mkdir(mode=0o700, exist_ok=True)
         return path
 
+    def mark(self, id: str) -> Path:
+        """It exists if the deliberation is the caller's."""
+        return self.folder() / f"{id}.owned"
+
     def job(self, id: str) -> Stored:
         if not (re.fullmatch(r"job-[\w-]{1,60}", id, re.ASCII) and (folder := self.folder() / id).is_dir()):
             raise RefusalError(404, "This key has no such job.")
@@ -48,17 +52,12 @@ class Service:
 
     def new_jury(self, charge: Charge) -> Jury:
         council, seats = self.seating(charge)
-        given = charge.model_dump(include=set(Charge.model_fields) - {"council", "seats"})
-        given["budget"] = min((usd for usd in (charge.budget, council.budget.max_usd) if usd is not None), default=None)
-        return Jury(**given, seats=seats, config=council)
+        given = charge.model_dump(include=set(Charge.model_fields) - {"council", "seats", "budget"})
+        return Jury(**given, budget=lowered(council, charge.budget), seats=seats, config=council)
 
     def seating(self, seating: Seating) -> tuple[CouncilConfig, list[SeatConfig]]:
         council = self._council(seating.council)
-        return council, [self._seat(council, name) for name in seating.seats]
-
-    def council(self, seating: Seating, chair: str | None = None) -> Council:
-        council, seats = self.seating(seating)
-        return Council(seats, self._seat(council, chair) if chair else None, config=council)
+        return council, [self.seat(council, name) for name in seating.seats]
 
     @contextmanager
     def lane(self, bulk: bool) -> Iterator[None]:
@@ -81,10 +80,15 @@ class Service:
             raise RefusalError(404, f"The fleet has no council {name!r}; {nearest(name, councils)}")
         return self.fleet.councils[0] if name is None else councils[name]
 
-    def _seat(self, council: CouncilConfig, name: str) -> SeatConfig:
+    def seat(self, council: CouncilConfig, name: str) -> SeatConfig:
         seats = [*(hosted.seat() for hosted in self.fleet.models), *council.everyone]
         known = {seat.model: seat for seat in seats if seat.provider == "fleet" and not seat.url}
         known |= {key: seat for seat in seats for key in (seat.id, seat.name) if key}
         if name not in known:
             raise RefusalError(422, f"The operator has configured no seat {name!r}; {nearest(name, known)}")
         return known[name]
+
+
+def lowered(council: CouncilConfig, budget: float | None) -> float | None:
+    """A request can lower its council's budget, and never raise it."""
+    return min((usd for usd in (budget, council.budget.max_usd) if usd is not None), default=None)

@@ -59,6 +59,13 @@ class Stored:
         found = {"status": status, "created": created, "done": done, "total": total, "error": error}
         return {"id": self.folder.name, **found, "summary": json.loads(summary or "null")}
 
+    def listing(self) -> dict[str, Any]:
+        """A job that is damaged or newer must neither seem to be gone, nor keep the others from being served."""
+        try:
+            return self.state()
+        except StorageError:
+            return {"id": self.folder.name, "status": "unreadable"}
+
     def charge(self) -> Charge:
         with self._database() as database:
             return Charge.model_validate_json(database.execute("SELECT charge FROM job").fetchone()[0])
@@ -90,12 +97,3 @@ class Stored:
             if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
                 raise StorageError(f"{self.folder} was written by a newer Venire; upgrade.")
             yield database
-
-
-def readable(folder: Path) -> Stored | None:
-    """None for a job that is damaged or newer, which must not keep the others from being served."""
-    try:
-        Stored(folder).state()
-    except StorageError:
-        return None
-    return Stored(folder)

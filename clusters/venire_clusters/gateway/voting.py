@@ -2,26 +2,21 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse, StreamingResponse
 
-from venire import Jury
 from venire.jury.sitting import Sitting
 from venire.storage import StorageError
 from venire.tables.reading import from_items
+from venire_clusters.gateway import sizes
 from venire_clusters.gateway.bodies import Vote
 from venire_clusters.gateway.jobs import OPEN, Jobs
 from venire_clusters.gateway.refusals import RefusalError
 from venire_clusters.gateway.service import Service
 from venire_clusters.gateway.stored import Stored
-from venire_serving.wire import MOST_CHARACTERS
 
-WAITED_FOR = 32  # reads for each model; a larger vote is bulk work
-READS_A_WRITE = 4
-MOST_READS = 100_000  # of a vote that is not a job
 POLL_SECONDS = 0.25
 LINES = "application/x-ndjson"
 
@@ -33,36 +28,22 @@ def routes(service: Service, jobs: Jobs) -> APIRouter:
     async def vote(body: Vote) -> dict[str, Any]:
         """A jury votes on each item, and the verdicts come back in order."""
         jury = service.jury(body)
-        reads = _reads_a_model(jury, body)
-        if (
-            len(body.items) > limits.max_rows
-            or reads * len({juror.config.id for juror in jury.charge.jurors}) > MOST_READS
-        ):
-            raise RefusalError(
-                413, f"A vote may have {limits.max_rows:,} items and {MOST_READS:,} reads; submit a job."
-            )
-        texts = len(repr(body.items)) / len(body.items) + len(
-            body.model_dump_json(exclude={"items", "calibration"})
-        ) / len(jury.charge.questions)
-        if max(texts, len(body.instructions or "")) * reads > MOST_CHARACTERS:
-            raise RefusalError(
-                413, f"A vote's prompts may have {MOST_CHARACTERS:,} characters for each model; submit a job."
-            )
-        with service.lane(bulk=reads * (READS_A_WRITE if body.reason else 1) > WAITED_FOR):
+        sizes.check_vote(jury, body, limits.max_rows)
+        reads = len(body.items) * sizes.reads_an_item(jury, body)
+        with service.lane(bulk=sizes.is_bulk(writes=reads) if body.reason else sizes.is_bulk(reads)):
             verdicts, egress = await jury.avote_recorded(body.items)
         return {"egress": egress, "verdicts": [verdict.row() for verdict in verdicts]}
 
     @router.post("/jobs", status_code=202)
     async def submit(body: Vote) -> dict[str, Any]:
         """The same vote as a job, which survives a restart."""
-        if len(body.items) > limits.max_job_rows:
-            raise RefusalError(413, f"A job may have {limits.max_job_rows:,} items.")
-        owner, charge = service.folder(), service.new_jury(body).charge
+        owner, jury = service.folder(), service.new_jury(body)
         jobs.check_room(owner)
 
         def store() -> Stored:
-            Sitting(charge, from_items(body.items, "The list of items"))  # refuses what the job would fail on
-            jobs.start(job := Stored.create(owner, body, len(body.items) * len(charge.questions)))
+            sizes.check_job(jury, body, limits.max_job_rows)
+            Sitting(jury.charge, from_items(body.items, "The list of items"))  # refuses what the job would fail on
+            jobs.start(job := Stored.create(owner, body, len(body.items) * len(jury.charge.questions)))
             return job
 
         return (await asyncio.to_thread(store)).state()
@@ -71,7 +52,7 @@ def routes(service: Service, jobs: Jobs) -> APIRouter:
     def list_jobs(limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> dict[str, Any]:
         """This key's jobs, newest first."""
         newest = sorted(service.folder().glob("job-*"), reverse=True)[:limit]
-        return {"jobs": list(map(_listed, newest))}
+        return {"jobs": [Stored(folder).listing() for folder in newest]}
 
     @router.get("/jobs/{id}")
     def poll(id: str) -> dict[str, Any]:
@@ -106,24 +87,6 @@ def routes(service: Service, jobs: Jobs) -> APIRouter:
         return job.state()
 
     return router
-
-
-def _listed(folder: Path) -> dict[str, Any]:
-    """A job that a full disk or damage hides must not seem to be gone."""
-    try:
-        return Stored(folder).state()
-    except StorageError:
-        return {"id": folder.name, "status": "unreadable"}
-
-
-def _reads_a_model(jury: Jury, body: Vote) -> int:
-    form = jury.charge.form
-    return (
-        len(body.items)
-        * (len(body.lenses) or 1)
-        * len(jury.charge.questions)
-        * (len(form.pairs) if form.compares else 1)
-    )
 
 
 async def _follow(job: Stored, after: int, service: Service) -> AsyncIterator[bytes]:
