@@ -110,7 +110,7 @@ class Delivery(Generic[Request, Result]):
 
     def _bill(self, requests: Sequence[Request], outcomes: Sequence[object]) -> None:
         used = list(map(_used, outcomes))
-        tokens_in, tokens_out = (sum([pair[side] for pair in used if pair]) for side in (0, 1))
+        tokens_in, tokens_out = map(sum, zip((0, 0), *filter(None, used), strict=True))
         cost = math.fsum(map(self._cost, requests, outcomes, used)) if self.tariff.charges else 0
         unknown = used.count(None) if self.tariff.charges else 0
         sent = replace(self.blank, calls=len(used), tokens_in=tokens_in, tokens_out=tokens_out, estimated=unknown)
@@ -129,7 +129,7 @@ def _may_pass(absence: Absence, timeout: float | None) -> bool:
 
 def _used(outcome: object) -> tuple[int, int] | None:
     """Tokens in and out. None if the seat may have charged for work of which it gave no count."""
-    if isinstance(outcome, Reading | Writing):
+    if isinstance(outcome, (Reading, Writing)):
         return (outcome.tokens_in, max(outcome.tokens_out, 0)) if outcome.tokens_in > 0 else None
     if isinstance(outcome, Failure):
         return outcome.used

@@ -14,18 +14,7 @@ from venire.errors import BudgetError, InputError, SetupError, UnavailableError
 from venire.papers.parsing import Paper
 from venire.prompts import repairs
 from venire.seats import Failure, SeatFacts, find_provider, make_seat
-from venire_serving.contract import (
-    Absence,
-    AbsenceKind,
-    Message,
-    Outcome,
-    Read,
-    Reading,
-    Sampling,
-    Write,
-    Writing,
-    Written,
-)
+from venire_serving.contract import Absence, Message, Outcome, Read, Reading, Sampling, Write, Writing, Written
 
 LEAST_MASS = 0.02  # below it, the model was about to say something else
 RETRY_SECONDS = (0.5, 2.0, 6.0)
@@ -113,7 +102,7 @@ class Juror:
     ) -> list[Outcome]:  # fmt: skip
         delivery, reads = self._delivery(self.seat.read, account, policy), self._roomy(reads, policy)
         outcomes = await delivery.make(reads) if reads else []
-        if cut := [at for at, outcome in enumerate(outcomes) if _is(outcome, "truncated")]:
+        if cut := [at for at, one in enumerate(outcomes) if isinstance(one, Absence) and one.kind == "truncated"]:
             again = await delivery.make([with_room(reads[at], MORE_ROOM * reads[at].max_tokens) for at in cut])
             for at, outcome in zip(cut, again, strict=True):
                 outcomes[at] = outcome
@@ -186,20 +175,15 @@ class Juror:
         return Delivery(call, self.tariff, self._lanes, account, blank, timeout, RETRY_SECONDS)
 
     def give_up_if_gone(self, outcomes: Sequence[object]) -> None:
-        silences = [outcome for outcome in outcomes if isinstance(outcome, Absence) and _is_silence(outcome)]
-        self._silent_calls = self._silent_calls + 1 if len(silences) == len(outcomes) > 0 else 0
+        self._silent_calls = self._silent_calls + 1 if outcomes and all(map(_is_silence, outcomes)) else 0
         if self._silent_calls >= MOST_SILENT_CALLS:
-            raise UnavailableError(
-                f"The seat {self.name} has stopped answering ({silences[0].detail}); run again to resume."
-            )
+            why = cast(Absence, outcomes[0]).detail
+            raise UnavailableError(f"The seat {self.name} has stopped answering ({why}); run again to resume.")
 
 
-def _is(outcome: object, kind: AbsenceKind) -> bool:
-    return isinstance(outcome, Absence) and outcome.kind == kind
-
-
-def _is_silence(absence: Absence) -> bool:
-    return absence.kind in ("outage", "timeout") or (isinstance(absence, Failure) and absence.lasting)
+def _is_silence(outcome: object) -> bool:
+    lasting = isinstance(outcome, Failure) and outcome.lasting
+    return lasting or (isinstance(outcome, Absence) and outcome.kind in ("outage", "timeout"))
 
 
 def _ran_out_of_room(write: Write, writing: Writing | None) -> bool:
