@@ -67,3 +67,9 @@ def test_a_case_with_no_label_no_evidence_or_two_labels_is_named(tmp_path, row, 
     (tmp_path / "cases.csv").write_text(f"Claim;State;Gold\nFine.;a;TRUE\n{row}\n")
     with pytest.raises(InputError, match=f"case 2: {fault}"):
         Gate(SEATS).calibrate(tmp_path / "cases.csv")
+
+
+def test_a_file_with_no_cases_is_named(tmp_path):
+    (tmp_path / "cases.csv").write_text("claim,state,gold\n")
+    with pytest.raises(InputError, match="has no cases"):
+        Gate(SEATS).calibrate(tmp_path / "cases.csv")

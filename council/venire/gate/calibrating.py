@@ -51,6 +51,8 @@ def _labelled(cases: Cases) -> dict[Proposal, Verdict]:
                 raise InputError("It repeats an earlier case with the other gold.")
         except InputError as error:
             raise InputError(f"{table.source}, case {number:,}: {error}") from None
+    if not found:
+        raise InputError(f"{table.source} has no cases.")
     return found
 
 
