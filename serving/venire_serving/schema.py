@@ -6,13 +6,16 @@ first may open with; and `x-tokens`, the string's most tokens.
 
 import json
 import math
+import re
 from collections.abc import Container, Mapping
+from functools import cache
 from itertools import combinations
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urljoin
 
 from jsonschema import Draft202012Validator as Validator
 from jsonschema.exceptions import best_match
+from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
 
 from venire_serving.contract import Schema
 
@@ -53,9 +56,7 @@ class SchemaError(ValueError):
 def reduce(schema: Schema) -> dict[str, Any]:
     """An equal or narrower schema with no references, in which each part is `{}`, an anyOf, an enum or one type."""
     _check_size(schema)
-    if error := best_match(
-        Validator(Validator.META_SCHEMA, format_checker=Validator.FORMAT_CHECKER).iter_errors(schema)
-    ):
+    if error := best_match(_meta().iter_errors(schema)):
         *place, keyword = map(str, error.absolute_path or ["$schema"])
         raise SchemaError(keyword, "/".join(place), error.message[:200])
     return _Reducer(schema).part(schema, "", 0)
@@ -73,6 +74,16 @@ def portable(schema: Any) -> Any:
         return list(map(portable, schema)) if isinstance(schema, list) else schema
     named = {"properties": {name: portable(part) for name, part in schema.get("properties", {}).items()}}
     return {key: named.get(key) or portable(value) for key, value in schema.items() if not key.startswith("x-")}
+
+
+@cache
+def _meta() -> Validator:
+    """JSON Schema's own schema, in one piece. Going through its seven vocabularies for each part is far slower."""
+    whole = Validator.META_SCHEMA
+    parts = [whole, *(REGISTRY.contents(urljoin(whole["$id"], one["$ref"])) for one in whole["allOf"])]
+    merged = {key: {k: v for part in parts for k, v in part.get(key, {}).items()} for key in ("properties", "$defs")}
+    text = re.sub(r'"\$dynamicRef": "#meta|"\$ref": "meta/\w+#', '"$ref": "#', json.dumps(merged))
+    return Validator({"type": whole["type"], **json.loads(text)}, format_checker=Validator.FORMAT_CHECKER)
 
 
 def _check_size(schema: Schema) -> None:
@@ -146,8 +157,9 @@ class _Reducer:
         values = [schema.pop("const")] if keyword == "const" else schema.pop("enum")
         if len(values) > MOST_VALUES:
             raise SchemaError(keyword, place, f"it may list {MOST_VALUES:,} values")
-        rest = Validator(others := self.part(schema, place, depth + 1))
-        if not (values := list({json.dumps(value): value for value in values if rest.is_valid(value)}.values())):
+        if others := self.part(schema, place, depth + 1):
+            values = filter(Validator(others).is_valid, values)
+        if not (values := list({json.dumps(value): value for value in values}.values())):
             raise SchemaError(keyword, place, "no value can meet it")
         listed = {"enum": values}
         self._guessed |= {id(listed): listed} if id(others) in self._guessed else {}
