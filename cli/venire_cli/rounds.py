@@ -60,7 +60,8 @@ def _line(event: Event) -> str | None:
         case "answer_submitted":
             return f"says: {given['text']}"
         case "ballot_cast":
-            return f"ranks {' over '.join(f'Member {seat}' for seat in given['ballot']['ranking'])}"
+            ranked = [f"Member {seat}" for seat in given["ballot"]["ranking"]]
+            return f"{'ranks' if ranked[1:] else 'scores'} {' over '.join(ranked)}"
         case "attempt_discarded":
             return f"gave a reply that cannot be used: {given['detail']}"
         case "student_absent" | "arbiter_absent":

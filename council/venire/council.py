@@ -1,7 +1,7 @@
 """`venire.Council`."""
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
@@ -120,26 +120,26 @@ class Council:
         return self.ask_many([question], **options)[0]
 
     def ask_many(self, questions: Iterable[str], **options: Unpack[Options]) -> list[Deliberation]:
-        with self._turn:
-            return blocking.wait(self.aask_many(questions, **options))
+        return self._wait(self.aask_many(questions, **options))
 
     def ask_file(
         self, path: Path | str, output: Path | str | None = None, *, fresh: bool = False, **options: Unpack[Options]
     ) -> DocketSummary:
-        with self._turn:
-            return blocking.wait(self.aask_file(path, output, fresh=fresh, **options))
+        return self._wait(self.aask_file(path, output, fresh=fresh, **options))
 
     def rerun(self, ledger: Path | str, **options: Unpack[Options]) -> Deliberation:
-        with self._turn:
-            return blocking.wait(self.arerun(ledger, **options))
+        return self._wait(self.arerun(ledger, **options))
 
     def should_convene(self, question: str, task_type: str | None = None, complexity: float | None = None) -> Convening:
-        with self._turn:
-            return blocking.wait(self.ashould_convene(question, task_type, complexity))
+        return self._wait(self.ashould_convene(question, task_type, complexity))
 
     def hearing(self, **options: Unpack[Options]) -> tuple[Hearing, Matter]:
         """Checks the options. Returns how questions will be heard, and what they all share."""
         return self._hearing(self.panel, options)
+
+    def _wait(self, work: Coroutine[Any, Any, blocking.Result]) -> blocking.Result:
+        with self._turn:
+            return blocking.wait(work)
 
     def _hearing(self, panel: Panel, options: Options) -> tuple[Hearing, Matter]:
         if unknown := sorted(options.keys() - Options.__optional_keys__):

@@ -10,6 +10,7 @@ from tests.council.debate import CHAIR, NAMES, sheet
 from tests.council.test_quorum import FAKES, council, labels
 from tests.server import prompt_of
 from venire import Council, reports
+from venire.ledger import reading
 from venire.ledger.standings import Ballot, standings
 from venire.protocols import wording
 from venire.protocols.catalogue import PROTOCOLS
@@ -210,3 +211,24 @@ def test_a_question_and_the_documents_share_one_limit(monkeypatch):
     monkeypatch.setattr(venire.protocols.matters, "MOST_CHARACTERS", 100)
     with pytest.raises(venire.InputError, match="characters in all"):
         Council(**FAKES).ask("q" * 60, context=["d" * 60])
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_every_prompt_opens_with_the_documents_whatever_the_lens(protocol):
+    lenses = ["finance", "operator", "customer"]
+    run = Council(["fake:a"] * 3, "fake:d", lenses=lenses).ask("Well?", context=["The lease."], protocol=protocol)
+    events = reading.read(Path(run.ledger)).events
+    calls = [(one.actor, call) for one in events for call in one.payload.get("each", [one.payload])]
+    prompts = [(actor, call["messages"][0]) for actor, call in calls if "messages" in call and actor != "reader"]
+    assert len({(message["role"], message["content"].partition("The lease.")[0]) for _, message in prompts}) == 1
+    for student in run.students:
+        assert {actor for actor, message in prompts if student.lens in message["content"]} == {
+            f"student:{student.seat}"
+        }
+
+
+def test_a_point_that_the_chair_repeats_is_one_dissent(contest):
+    item = {"source": "Member 3", "kind": "position", "substance": "Road 3 is safer."}
+    verdict = {"final_answer": "Road 1.", "confidence_note": "Sure."}
+    contest.replies[CHAIR, "synthesize"] = verdict | {"minority_report": [item, item | {"source": "Member 2"}, item]}
+    assert [one.source_seat for one in ask(contest, "deliberate").dissent] == [3, 2]

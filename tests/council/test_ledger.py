@@ -1,5 +1,7 @@
 import json
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -139,3 +141,18 @@ def test_a_dead_seat_stops_a_file_and_its_rows_are_asked_again(debate, tmp_path,
     debate.replies.clear()
     summary = council.ask_file(source)
     assert (summary.answered, summary.resumed, summary.absences) == (9, 0, 0)
+
+
+def test_each_of_many_documents_is_stored_once():
+    documents = [f"Lease {number}. {DOCUMENT[:1500]}" for number in range(100)]
+    run = Council(**FAKES).ask("Well?", context=[*documents[:99], f"{documents[0]} And more."])
+    assert Path(run.ledger).read_text().count("Paragraph 0") == 99
+    assert venire.replay(run.id) == run
+
+
+def test_reading_the_record_loads_nothing_that_calls_a_model(run):
+    heavy = "{'numpy', 'jsonschema', 'httpx', 'yaml', 'venire.dispatch'}"
+    work = f"venire.report(venire.replay({run.id!r})); venire.leaderboard()"
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, venire; {work}; assert not {heavy} & {{*sys.modules}}"], check=True
+    )

@@ -1,6 +1,7 @@
 """One evaluation under way: every arm answers every question, and then the answers are scored."""
 
 from collections.abc import Callable
+from itertools import product
 
 from venire.evaluation import results
 from venire.evaluation.arms import Arm
@@ -8,7 +9,7 @@ from venire.evaluation.judging import MEASURES, Judge, by_option, nothing
 from venire.evaluation.outsider import unnamed
 from venire.evaluation.results import Answered, Evaluation
 from venire.evaluation.tasks import Task, Tasks
-from venire.evaluation.trials import Trials, stands
+from venire.evaluation.trials import AT_ONCE, Trials, stands
 from venire.ledger.deliberation import Deliberation
 from venire.ledger.parts import Sitter
 from venire.prompts.evaluation import NON_ANSWER
@@ -26,10 +27,11 @@ class Contest:
         self._rows: dict[str, list[Answered]] = {}
 
     async def answer(self, notice: Notice) -> None:
+        """A few questions go through every arm before the next, while a model's cache still has their documents."""
         tasks = self._tasks.scored
-        for name, _, hearing in self._arms:
-            rows = self._rows[name] = []
-            async for run in self._trials.hold(hearing, [task.matter for task in tasks]):
+        for start, (name, _, hearing) in product(range(0, len(tasks), AT_ONCE), self._arms):
+            rows = self._rows.setdefault(name, [])
+            async for run in self._trials.hold(hearing, [task.matter for task in tasks[start : start + AT_ONCE]]):
                 rows.append(_answered(tasks[len(rows)], name, run))
                 notice(f"{name}: {len(rows):,} of {len(tasks):,}")
 

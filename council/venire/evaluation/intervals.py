@@ -19,10 +19,10 @@ def estimate(values: Sequence[float], least: float = 0.0) -> Estimate | None:
 
     One value is added at each end of that range, or a few rows that happen to agree would give an interval of no width.
     """
-    from scipy.stats import t
+    from scipy.special import stdtrit  # scipy.stats is slow to import
 
     if not values:
         return None
     padded, mean = [*values, least, 1.0], fmean(values)
-    centre, half = fmean(padded), float(t.ppf(0.975, len(padded) - 1)) * stdev(padded) / sqrt(len(padded))
+    centre, half = fmean(padded), float(stdtrit(len(padded) - 1, 0.975)) * stdev(padded) / sqrt(len(padded))
     return Estimate(mean, max(least, centre - half), min(1.0, centre + half), len(values))

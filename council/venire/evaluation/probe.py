@@ -15,7 +15,7 @@ from venire.config import CouncilConfig, SeatConfig, SeatLike
 from venire.council import Council
 from venire.council import Options as HearingOptions
 from venire.dispatch import Juror, keep_inside, seated
-from venire.docket import entries
+from venire.entries import entries
 from venire.errors import InputError
 from venire.evaluation import guessing
 from venire.evaluation.contest import Notice
@@ -165,13 +165,11 @@ def _scored(name: str, read: Sequence[tuple[Case, list[Shares]]]) -> Guesser:
     if not (accuracy := estimate([fmean(right for right, _ in some) for some in marks.values()])):
         return Guesser(name, "not measured", *counts, None, None)
     chance = fmean(fmean(share for _, share in some) for some in marks.values())
-    if accuracy.low <= chance <= accuracy.high:
-        perfect = estimate([1.0] * accuracy.count)
-        return Guesser(
-            name,
-            "no leak shown" if perfect and perfect.low > chance else "too few questions",
-            *counts,
-            accuracy,
-            chance,
-        )
-    return Guesser(name, "leaks" if accuracy.low > chance else "told apart, but misnamed", *counts, accuracy, chance)
+    return Guesser(name, _verdict(accuracy, chance), *counts, accuracy, chance)
+
+
+def _verdict(accuracy: Estimate, chance: float) -> Verdict:
+    if not accuracy.low <= chance <= accuracy.high:
+        return "leaks" if accuracy.low > chance else "told apart, but misnamed"
+    perfect = estimate([1.0] * accuracy.count)
+    return "no leak shown" if perfect and perfect.low > chance else "too few questions"

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from venire.entries import bounded
 from venire.errors import InputError
 from venire.jury.columns import is_local_only, text_of
 from venire.jury.questions import Form, folded
@@ -51,7 +52,7 @@ def read_tasks(source: Path, options: Sequence[str] | None, limit: int | None) -
         has = ", ".join(map(str, table.columns)) or "none"
         raise InputError(f"{source} needs a column named question and one named gold or rubric, and has {has}.")
     tasks, skipped, rows = list[Task](), 0, dict[str, int]()
-    for number, (cells, problem) in enumerate(table.rows(), 1):
+    for number, (cells, problem) in enumerate(bounded(table), 1):
         try:
             if problem:
                 raise InputError(f"{problem}.")

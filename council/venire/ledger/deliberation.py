@@ -5,12 +5,10 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
-from venire.ledger.events import Event, digest
+from venire.ledger.events import CALLS, READS, Event, digest
 from venire.ledger.parts import Absent, Baseline, Capped, Convening, Dissent, Endpoint, Flag, Sitter, Student, Usage
 from venire_serving.contract import PASSING
 
-CALLS = ("call_made", "call_failed", "attempt_discarded")
-READS = ("reads_made", "positions_read")
 POSED = (
     "rounds", "arbiter", "single_lab", "chairs_own", "held_back", "rerun_of", "rerun_differs", "convening", "budget",
     "unpriced_seats", "local_only",
@@ -163,20 +161,19 @@ class Deliberation(BaseModel):
 
     def _charge(self, event: Event) -> None:
         """Venire bills a call on an event of its own, and Quorum on the first event that the call led to."""
-        kind = event.event_type
-        if kind in CALLS + READS or event.tokens_in or event.cost_est:
-            usage = self.usage.setdefault(self.model_of(event), Usage())
-            usage.calls += kind not in (*READS, "probe_result")
-            usage.invalid_calls += kind in ("attempt_discarded", "student_absent", "arbiter_absent")
-            usage.provider_errors += kind == "call_failed"
-            usage.reads += int(event.payload.get("reads", 0))
-            usage.tokens_in += event.tokens_in
-            usage.tokens_out += event.tokens_out
-            usage.seconds += float(event.payload.get("seconds", 0))
-            usage.cost += event.cost_est
-            self._note_sent(
-                self.model_of(event), int(event.payload.get("sent", event.payload.get("reads", kind not in READS)))
-            )
+        kind, given = event.event_type, event.payload
+        if not (kind in CALLS + READS or event.tokens_in or event.cost_est):
+            return
+        usage = self.usage.setdefault(model := self.model_of(event), Usage())
+        usage.calls += kind not in (*READS, "probe_result")
+        usage.invalid_calls += kind in ("attempt_discarded", "student_absent", "arbiter_absent")
+        usage.provider_errors += kind == "call_failed"
+        usage.reads += int(given.get("reads", 0))
+        usage.tokens_in += event.tokens_in
+        usage.tokens_out += event.tokens_out
+        usage.seconds += float(given.get("seconds", 0))
+        usage.cost += event.cost_est
+        self._note_sent(model, int(given.get("sent", given.get("reads", kind not in READS))))
 
     def _note_sent(self, seat: str, calls: int) -> None:
         """It stands where the closing event has no count of its own."""

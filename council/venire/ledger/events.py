@@ -8,6 +8,8 @@ from pydantic import BaseModel, Field
 
 FORMAT = 1
 ID = r"[A-Za-z0-9][\w.-]{0,99}"
+CALLS = ("call_made", "call_failed", "attempt_discarded")
+READS = ("reads_made", "positions_read")
 STORED_TEXT, PARTS, REFERENCE = "text_stored", "$parts", "$text"
 
 

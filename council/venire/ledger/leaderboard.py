@@ -6,7 +6,7 @@ The ledgers are the record. SQLite only keeps the ranks that were found in each,
 import math
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,19 +71,25 @@ def leaderboard(protocol: str | None = None) -> Leaderboard:
 
 
 def _catch_up(db: sqlite3.Connection) -> None:
-    files = {path.name: path for path in home.folder("ledgers").glob("*.jsonl")}
-    stamps = {(name, f"{(stat := path.stat()).st_size} {stat.st_mtime_ns}") for name, path in files.items()}
+    folder = home.folder("ledgers")
+    stamps = set(_stamps(folder))
     with db:
         db.execute("BEGIN IMMEDIATE")
         known = set(db.execute("SELECT name, stamp FROM ledgers"))
         db.executemany("DELETE FROM ledgers WHERE name = ? AND stamp = ?", known - stamps)
         for name, stamp in stamps - known:
             try:
-                ranks, problem = list(_ranks(files[name])), None
+                ranks, problem = list(_ranks(folder / name)), None
             except (InputError, OSError) as error:
                 ranks, problem = [], str(error)
             db.execute("INSERT INTO ledgers VALUES (?, ?, ?)", [name, stamp, problem])
             db.executemany("INSERT INTO ranks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [(name, *rank) for rank in ranks])
+
+
+def _stamps(folder: Path) -> Iterator[tuple[str, str]]:
+    for path in folder.glob("*.jsonl"):
+        with suppress(FileNotFoundError):  # a purge took it meanwhile
+            yield path.name, f"{(stat := path.stat()).st_size} {stat.st_mtime_ns}"
 
 
 def _ranks(path: Path) -> Iterator[tuple[object, ...]]:

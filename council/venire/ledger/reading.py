@@ -23,10 +23,12 @@ class Record(NamedTuple):
 
 def find(name: Path | str) -> Path:
     """A ledger by its path, its id, or the start or end of its id."""
-    if Path(name).exists() or not re.fullmatch(ID, str(name)) or str(name).endswith(".jsonl"):
+    if Path(name := str(name)).exists() or not re.fullmatch(ID, name) or name.endswith(".jsonl"):
         return Path(name)
     folder = home.folder("ledgers")
-    found = sorted({*folder.glob(f"{name}*.jsonl"), *folder.glob(f"*{name}.jsonl")})
+    if (exact := folder / f"{name}.jsonl").exists():
+        return exact
+    found = [one for one in folder.glob(f"*{name}*.jsonl") if one.name.startswith(name) or one.stem.endswith(name)]
     if len(found) != 1:
         raise InputError(f"{name} is no file, and is the id of {len(found) or 'no'} deliberations in {folder}.")
     return found[0]

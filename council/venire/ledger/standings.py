@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+TOP_SCORE = 5  # on a dimension of a rubric
 DECIMALS = 4  # points that are equal to this many are tied
 
 

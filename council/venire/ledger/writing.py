@@ -4,15 +4,17 @@ import os
 import secrets
 import time
 import weakref
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import orjson
 
 from venire import home, storage
-from venire.ledger.events import FORMAT, PARTS, REFERENCE, STORED_TEXT, Event, digest, link
+from venire.ledger.events import CALLS, FORMAT, PARTS, READS, REFERENCE, STORED_TEXT, Event, digest, link
 
 LONG = 1000  # characters; a text of this length is stored once
+MOST_QUOTED = 200  # stored texts that are looked for inside a new one
 
 Watcher = Callable[[Event], None]
 
@@ -25,6 +27,7 @@ class Ledger:
         self._watch, self._hash, self._size = watch, "", 0
         self._let_go: Callable[[], object] | None = None
         self._stored: dict[str, str] = {}
+        self._quoted = deque[str](maxlen=MOST_QUOTED)
 
     def add(self, kind: str, round: int, actor: str, payload: dict[str, Any], **bill: Any) -> None:
         event = Event(
@@ -44,20 +47,24 @@ class Ledger:
         if not isinstance(value, str) or len(value) < LONG:
             return value
         if value not in self._stored:
-            payload = {"sha256": digest(value), PARTS: self._parts(value)}
-            unbilled = {"actor": "system", "tokens_in": 0, "tokens_out": 0, "cost_est": 0.0}
-            self._append(event.model_copy(update={**unbilled, "event_type": STORED_TEXT, "payload": payload}))
-            self._stored[value] = digest(value)
+            self._store(value, event)
         return {REFERENCE: self._stored[value]}
 
-    def _parts(self, text: str) -> list[Any]:
-        """Every prompt holds the documents, so a text is cut round those that are stored already."""
-        inner = max((known for known in self._stored if known in text), key=len, default=None) if text else None
-        if inner is None:
-            return [text] if text else []
-        first, *rest = text.split(inner)
-        reference = {REFERENCE: self._stored[inner]}
-        return [*self._parts(first), *(part for piece in rest for part in (reference, *self._parts(piece)))]
+    def _store(self, text: str, event: Event) -> None:
+        """Every prompt holds the documents, so a text is cut round those that are stored. None holds a prompt."""
+        parts: list[Any] = [text]
+        for known in sorted(self._quoted, key=len, reverse=True):
+            parts = [piece for part in parts for piece in self._cut(part, known)]
+        payload = {"sha256": (sha256 := digest(text)), PARTS: parts}
+        unbilled = {"actor": "system", "tokens_in": 0, "tokens_out": 0, "cost_est": 0.0}
+        self._append(event.model_copy(update={**unbilled, "event_type": STORED_TEXT, "payload": payload}))
+        self._stored[text] = sha256
+        if event.event_type not in CALLS + READS:
+            self._quoted.append(text)
+
+    def _cut(self, part: Any, known: str) -> Iterator[Any]:
+        first, *rest = part.split(known) if isinstance(part, str) else [part]
+        return filter(None, [first, *(one for piece in rest for one in ({REFERENCE: self._stored[known]}, piece))])
 
     def _append(self, event: Event) -> None:
         line = {"version": FORMAT, **vars(event)}

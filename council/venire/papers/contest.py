@@ -1,10 +1,11 @@
 """The papers of the protocols in which members are ranked: deliberate, decide and roundtable."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, create_model, model_validator
 
+from venire.ledger.standings import TOP_SCORE
 from venire.papers.fields import (
     Listed,
     Note,
@@ -22,7 +23,7 @@ from venire.papers.verdicts import Verdict, answering
 from venire.prompts import openings
 from venire_serving.contract import Schema
 
-TOP_SCORE, MOST_DISPUTES = 5, 3
+MOST_DISPUTES = 3
 
 
 def _opening(words: Sequence[str], most: int = 1) -> Any:
@@ -32,6 +33,10 @@ def _opening(words: Sequence[str], most: int = 1) -> Any:
 class Opinion(Paper):
     answer: Annotated[Text, sentences(8, 400, openings.POSITION)]
 
+    @property
+    def text(self) -> str:
+        return self.answer
+
 
 class Proposal(Paper):
     echo_penalty = ECHO_PENALTY
@@ -39,6 +44,10 @@ class Proposal(Paper):
     rationale: Annotated[Text, _opening(openings.RATIONALE, 2)]
     trade_offs: Annotated[list[Annotated[Text, _opening(openings.TRADE_OFF)]], asking_for(1, 2), Listed]
     risks: Annotated[list[Annotated[Text, _opening(openings.RISK)]], asking_for(1, 2), Listed]
+
+    @property
+    def text(self) -> str:
+        return " ".join([self.option, self.rationale, *self.trade_offs, *self.risks])
 
 
 Reason = Annotated[Note, _opening(openings.PREFERENCE)]  # it is written first, so that the ranking can follow from it
@@ -76,7 +85,7 @@ class Dispute(Paper):
 
 
 class Disputes(Paper):
-    echo_penalty: ClassVar[float] = ECHO_PENALTY
+    echo_penalty = ECHO_PENALTY
     disputes: list[Dispute]
 
 

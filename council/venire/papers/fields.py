@@ -3,14 +3,12 @@
 Sizes bind the grammar only: a seat with no grammar is not thrown out for a long sentence.
 """
 
-import json
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, WithJsonSchema
 
-from venire_serving import schema
 from venire_serving.contract import Schema
 
 CUT = "(cut at its length limit)"
@@ -81,14 +79,3 @@ def permutation(labels: Sequence[str], noun: str = "") -> Any:
 
     exactly = {"minItems": len(labels), "maxItems": len(labels), "uniqueItems": True}
     return list_of(one_of(labels, noun), AfterValidator(check), Field(json_schema_extra=dict(exactly)))
-
-
-def under(reduced: Schema) -> Any:
-    """A value that meets a user's own schema, kept as JSON text. pydantic cannot be trusted with the schema itself."""
-
-    def check(value: object) -> str:
-        if problem := schema.violation(reduced, value):
-            raise ValueError(problem)
-        return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
-
-    return Annotated[Any, AfterValidator(check)]

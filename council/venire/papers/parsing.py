@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -18,7 +19,7 @@ class Paper(BaseModel):
 
     @classmethod
     def grammar_schema(cls) -> dict[str, Any]:
-        return cls.model_json_schema(mode="serialization")
+        return dict(json.loads(_schema_text(cls)))
 
     @classmethod
     def fixing(cls, **values: object) -> dict[str, Any]:
@@ -39,6 +40,12 @@ class Paper(BaseModel):
         except ValidationError as error:
             problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}".lstrip(": ") for e in error.errors()[:3]]
             raise ValueError("; ".join(problems).replace("Value error, ", "")) from None
+
+
+@lru_cache(maxsize=128)
+def _schema_text(paper: type[Paper]) -> str:
+    """As text, so that each caller has a copy to change."""
+    return json.dumps(paper.model_json_schema(mode="serialization"))
 
 
 def _objects(text: str) -> Iterator[Any]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, create_model, model_validator
@@ -103,6 +104,7 @@ def critique(claims: Mapping[str, Sequence[str]]) -> type[Critique]:
     return create_model("Critique", __base__=Critique, **fields)
 
 
+@cache
 def revision(objections: int) -> type[Revision]:
     """Given how many objections, numbered from 1, the student is shown."""
     cited = one_of(range(1, objections + 1), "objection")

@@ -1,15 +1,16 @@
 """The papers that end a deliberation, whatever its protocol."""
 
+import json
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import create_model
+from pydantic import AfterValidator, create_model
 
-from venire.papers.fields import Text, none_or_some, one_of, sentences, under
+from venire.papers.fields import Text, none_or_some, one_of, sentences
 from venire.papers.parsing import Paper
 from venire.prompts import openings
 from venire_serving.contract import Schema
-from venire_serving.schema import reduce
+from venire_serving.schema import reduce, violation
 
 DISSENT_A_STUDENT = 2
 KINDS = ("position", "claim", "objection", "nuance")
@@ -54,7 +55,7 @@ Answering = TypeVar("Answering", bound=Answer)
 def answering(paper: type[Answering], schema: Schema | None, **fields: Any) -> type[Answering]:
     """The paper with these fields, and with its answer held to any schema of the user's."""
     reduced = None if schema is None else reduce(schema)
-    fields |= {} if reduced is None else {"final_answer": under(reduced)}
+    fields |= {} if reduced is None else {"final_answer": _under(reduced)}
     made = create_model(paper.__name__, __base__=paper, **fields)
     made.answer_schema = reduced
     return made
@@ -69,3 +70,14 @@ def grading(
     paper = answering(Grading, answer, minority_report=none_or_some(item, item.grammar_schema(), most))
     paper.most_dissent = most
     return paper
+
+
+def _under(reduced: Schema) -> Any:
+    """A value that meets a user's own schema, kept as JSON text. pydantic cannot be trusted with the schema itself."""
+
+    def check(value: object) -> str:
+        if problem := violation(reduced, value):
+            raise ValueError(problem)
+        return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+    return Annotated[Any, AfterValidator(check)]

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from venire.ledger.standings import Ballot, Standing
-from venire.papers.contest import MOST_DISPUTES, TOP_SCORE
+from venire.ledger.standings import TOP_SCORE, Ballot, Standing
+from venire.papers.contest import MOST_DISPUTES
 from venire.prompts.fences import fenced, plain, quoted
 from venire.prompts.frame import FOREIGN, Frame, manner
 from venire_serving.contract import Message, Read, Schema

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from venire.ledger.review import Finding, TestRun
 from venire.prompts.fences import fenced, plain
-from venire.prompts.frame import FOREIGN, Document, Frame, document
+from venire.prompts.frame import FOREIGN, Document, Frame, document, role
 from venire.reviewing.snapshot import Excerpt
 from venire_serving.contract import Message
 
@@ -35,10 +35,13 @@ def listing(piece: Excerpt) -> str:
 
 
 class ReviewPrompts(Frame):
+    """A lens follows the code, as it does any document."""
+
     def inspection(self, lens: str | None, piece: Excerpt) -> list[Message]:
         return self._messages(
-            lens,
+            None,
             listing(piece),
+            *role(lens),
             "You review this code. Report as JSON each defect that makes it fail, lose data or be unsafe, and nothing "
             "about style. For each, quote the faulty code exactly, with its first and last line numbers; say what goes "
             "wrong; and give a severity of low, medium, high or critical. If there is no defect, findings is null.",
@@ -47,8 +50,9 @@ class ReviewPrompts(Frame):
     def cross_review(self, lens: str | None, code: Excerpt, finding: Finding, marker: str) -> list[Message]:
         report = f"Line {finding.first_line}: {plain(finding.quote.strip())}\nReport: {self._clean(finding.problem)}"
         return self._messages(
-            lens,
+            None,
             listing(code),
+            *role(lens),
             f"Another reviewer reports a defect. {FOREIGN.format(marker)}",
             fenced(report, marker),
             "You check that report against the code. Reply as JSON. Give your reason, and then say in code_has_defect "

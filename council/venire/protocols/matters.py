@@ -15,6 +15,7 @@ from venire_serving.contract import Schema
 from venire_serving.schema import SchemaError, reduce
 
 MOST_CHARACTERS, MOST_DOCUMENTS = 4_000_000, 100
+WIDEST = 4  # bytes of a character
 Context = str | Path | Sequence[str | Path | Document] | Mapping[str, str]
 
 
@@ -45,9 +46,13 @@ def matter(question: str, context: Context = (), schema: Schema | None = None) -
 
 
 def within_limit(given: Matter) -> Matter:
-    if len(given.question) + sum(len(document.text) for document in given.documents) > MOST_CHARACTERS:
-        raise InputError(f"A question and its documents may have {MOST_CHARACTERS:,} characters in all.")
+    _check_length(len(given.question) + sum(len(document.text) for document in given.documents))
     return given
+
+
+def _check_length(characters: int) -> None:
+    if characters > MOST_CHARACTERS:
+        raise InputError(f"A question and its documents may have {MOST_CHARACTERS:,} characters in all.")
 
 
 def _check_schema(schema: Schema) -> None:
@@ -76,5 +81,6 @@ def _documents(context: Context) -> list[Document]:
 
 def _document(number: int, given: str | Path | Document) -> Document:
     if isinstance(given, Path):
+        _check_length(given.stat().st_size // WIDEST if given.is_file() else 0)  # before it is read
         return Document(given.name, read_text(given))
     return given if isinstance(given, Document) else Document(str(number), given)

@@ -36,7 +36,7 @@ class Quorum(Protocol):
         return Sheet, session.prompts(Prompts).sheet(session.lens(seat))
 
     async def rounds(self, session: Session) -> AsyncIterator[None]:
-        sheets = await each(session.funds.cheapest_first, lambda seat: _answer(session, seat))
+        sheets = await each(session.funds.cheapest_first, lambda seat: self._answer(session, seat))
         if not session.quorate(1, len(sheets)):
             return
         yield
@@ -55,16 +55,15 @@ class Quorum(Protocol):
         await _grade(session, sheets, against, revised)
         await self._gauge.measure(session, sheets, {seat: one.sheet for seat, one in revised.items()})
 
+    async def _answer(self, session: Session, seat: int) -> Sheet | None:
+        if sheet := await session.fill(1, seat, *self.first_call(session, seat)):
+            session.record("sheet_submitted", 1, seat, _handed_in(sheet))
+        return sheet
+
 
 def _handed_in(sheet: Sheet) -> dict[str, object]:
     long = [claim.n for claim in sheet.claims if wording.has_several_sentences(claim.text)]
     return {"sheet": sheet.model_dump(), "claims_of_several_sentences": long}
-
-
-async def _answer(session: Session, seat: int) -> Sheet | None:
-    if sheet := await session.fill(1, seat, Sheet, session.prompts(Prompts).sheet(session.lens(seat))):
-        session.record("sheet_submitted", 1, seat, _handed_in(sheet))
-    return sheet
 
 
 async def _criticise(
@@ -78,18 +77,14 @@ async def _criticise(
     )
     if (critique := await session.fill(2, seat, paper, messages)) is None:
         return None
-    raised = []
-    for label, objections in critique:
-        for objection in objections:
-            raised.append(Raised(seat, labels[label], objection.claim_n, objection.argument))
-            claim = shown[label].claims[objection.claim_n - 1].text
-            notes = {
-                "sheet_label": label,
-                "claim_text": claim,
-                "only_agrees": wording.only_agrees(objection.argument, claim),
-            }
-            session.record("objection_raised", 2, seat, {**raised[-1]._asdict(), **notes})
-    return raised
+    raised = [
+        (label, Raised(seat, labels[label], one.claim_n, one.argument)) for label, some in critique for one in some
+    ]
+    for label, one in raised:
+        claim = shown[label].claims[one.claim_n - 1].text
+        notes = {"sheet_label": label, "claim_text": claim, "only_agrees": wording.only_agrees(one.argument, claim)}
+        session.record("objection_raised", 2, seat, {**one._asdict(), **notes})
+    return [one for _, one in raised]
 
 
 async def _revise(
@@ -119,6 +114,4 @@ async def _grade(
     seats, schema = {student(seat): seat for seat in sheets}, session.matter.schema
     marker = session.blinding.marker(ARBITER, 4)
     messages = session.prompts(Prompts).grading(session.lens(ARBITER), accounts, marker, schema)
-    if verdict := await session.conclude(4, grading(list(seats), schema), messages):
-        for item in verdict.minority_report:
-            session.dissent(4, item.model_dump(), seats[item.source])
+    await session.grade(4, grading(list(seats), schema), messages, seats)

@@ -8,7 +8,7 @@ from venire import blocking
 from venire.dispatch import Filled, Juror
 from venire.ledger.comparing import differences
 from venire.ledger.events import digest
-from venire.papers.verdicts import Answering
+from venire.papers.verdicts import Answering, Grading
 from venire.prompts.frame import Frame, shown
 from venire.protocols.blinding import Blinding
 from venire.protocols.clerk import Clerk, Turn, strings
@@ -132,6 +132,12 @@ class Session:
         else:
             self.record("verdict_delivered", round, seat, {"verdict": verdict.model_dump(), "capped": verdict.full()})
         return verdict
+
+    async def grade(self, round: int, paper: type[Grading], messages: list[Message], seats: Mapping[str, int]) -> None:
+        """The chair's answer and its minority report. A small chair repeats itself, which is no further dissent."""
+        if verdict := await self.conclude(round, paper, messages):
+            for item in dict.fromkeys(verdict.minority_report):
+                self.dissent(round, item.model_dump(), seats[item.source])
 
     def dissent(self, round: int, item: dict[str, Any], seat: int) -> None:
         """Records a minority item, and the member that holds it."""

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from venire.ledger.contest import Contest, Dispute, Entrant
-from venire.ledger.standings import Ballot, Standing
-from venire.papers.contest import TOP_SCORE
+from venire.ledger.standings import TOP_SCORE, Ballot, Standing
 from venire.reports.phrases import Phrases, count
 
 

@@ -133,9 +133,8 @@ class Phrases:
                 f"{self.member.lower()}s agreed."
             )
         full = {"minority_report", "disputes"} & set(self._cut())
-        return f"In the {self.chair.lower()}'s words." + " The list reached its limit, so there may be more." * bool(
-            full
-        )
+        more = " The list reached its limit, so there may be more." if full else ""
+        return f"In the {self.chair.lower()}'s words.{more}"
 
     def dissent_lines(self) -> list[list[tuple[str, str]]]:
         """Each item's parts, with their names."""
@@ -189,13 +188,6 @@ class Phrases:
 
     def health(self) -> list[tuple[str, str]]:
         run, health = self._run, self._run.health()
-        return [
-            ("Valid replies", self.percent(health["compliance_rate"])),
-            (
-                "Fields cut at their limit",
-                f"{health['fields_capped']} of {run.fields}" if run.fields else "not recorded",
-            ),
-        ]
-
-    def percent(self, share: float | None) -> str:
-        return "none" if share is None else f"{share:.0%}"
+        valid = "none" if health["compliance_rate"] is None else f"{health['compliance_rate']:.0%}"
+        capped = f"{health['fields_capped']} of {run.fields}" if run.fields else "not recorded"
+        return [("Valid replies", valid), ("Fields cut at their limit", capped)]

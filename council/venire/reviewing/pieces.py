@@ -1,6 +1,8 @@
 """Cuts a file into pieces that fit a member's context."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from operator import attrgetter
 
 from venire.reviewing.snapshot import Excerpt, Line
 
@@ -28,7 +30,8 @@ def halves(piece: Excerpt) -> list[Excerpt]:
 def around(file: Excerpt, first: int, last: int) -> Excerpt:
     """A finding's lines and their neighbours, as far as a small context holds them."""
     for reach in (15, 8, 4, 2, 0):
-        lines = [line for line in file.lines if first - reach <= line.number <= last + reach]
+        start, end = (bisect_left(file.lines, at, key=attrgetter("number")) for at in (first - reach, last + reach + 1))
+        lines = file.lines[start:end]
         if sum(map(_size, lines)) <= 6 * LEAST_CHARACTERS:
             break
     return file._replace(lines=lines)
@@ -42,7 +45,8 @@ def _pieces(file: Excerpt, room: float) -> Iterator[Excerpt]:
             held = held[len(held) - min(OVERLAP, len(held) // 4) :]
             held = held if sum(map(_size, (*held, line))) <= room else []
             used = sum(map(_size, held))
-        held, used = [*held, line], used + _size(line)
+        held.append(line)
+        used += _size(line)
     if held:
         yield file._replace(lines=held)
 

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple, cast
@@ -10,7 +11,7 @@ from typing import IO, NamedTuple, cast
 from venire.errors import InputError, SetupError
 
 LINK, SUBMODULE, PROGRAM, GONE = "120000", "160000", "100755", "000000"
-CHUNK = 1 << 20
+CHUNK, LONGEST_OUTPUT = 1 << 20, 1 << 27  # bytes
 _OVERRIDING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_DIFF_OPTS")  # git sets some of these for a hook
 
 
@@ -91,18 +92,22 @@ class Repository:
                 yield entry, content
 
     def _git(self, *arguments: str, problem: str | None = None) -> bytes:
-        git = self._start(*arguments)
-        output, errors = git.communicate()
-        if git.returncode:
-            said = errors.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
-            raise InputError(problem or f"git cannot read {self._folder}: {said.rstrip('.')}.")
+        with tempfile.TemporaryFile() as errors:
+            with self._start(*arguments, errors=errors) as git:
+                if len(output := cast(IO[bytes], git.stdout).read(LONGEST_OUTPUT + 1)) > LONGEST_OUTPUT:
+                    git.kill()
+                    raise InputError("The commit's list of files, or the diff of one, is past the limit of 128 MB.")
+            if git.returncode:
+                errors.seek(0)
+                said = errors.readline().decode(errors="replace").strip().removeprefix("fatal: ")
+                raise InputError(problem or f"git cannot read {self._folder}: {said.rstrip('.')}.")
         return output
 
-    def _start(self, *arguments: str) -> "subprocess.Popen[bytes]":
+    def _start(self, *arguments: str, errors: IO[bytes] | int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
         environment = {name: value for name, value in os.environ.items() if name not in _OVERRIDING}
         environment |= {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1"}
         command, pipe = ["git", "-C", str(self._folder), "-c", "core.fsmonitor=false", *arguments], subprocess.PIPE
         try:
-            return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+            return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, env=environment)
         except (OSError, ValueError) as error:
             raise SetupError(f"A review needs git, which cannot be run: {error}.") from error

@@ -4,7 +4,7 @@ import codecs
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from venire.errors import InputError
 from venire.protocols.matters import MOST_CHARACTERS
 from venire.reviewing.repository import LINK, SUBMODULE, Entry, Hunk, Repository
 
-MOST_FILES, LARGEST_FILE = 2000, 1 << 24
+MOST_FILES, MOST_LINES, LARGEST_FILE = 2000, 400_000, 1 << 24
 AROUND = 10  # lines on each side of a change
 UNKNOWN, LARGE, MISNAMED = MAY_BE_CODE = ("binary, and of no known kind", "text of over 16 MB", "its name is not UTF-8")
 ASSET = re.compile(
@@ -65,25 +65,37 @@ def take(
     before = dict.fromkeys(entries) if fork is None else repository.changed(fork, commit)
     scope = sorted(_scope({*entries, *before}, repository.prefix, paths, exclude) & before.keys())
     skipped = {_printable(path): why for path in scope if (why := _no_file(entries.get(path)))}
-    wanted = (entries[path] for path in scope if _printable(path) not in skipped)
-    files, characters = dict[str, Excerpt](), 0
+    wanted = {entries[path]: before[path] for path in scope if _printable(path) not in skipped}
+    files = dict(_excerpts(repository, wanted, " " if fork is None else "+", skipped))
+    if not files and fork is None:
+        raise InputError(f"The commit {commit[:12]} has no text file to review in that scope.")
+    return Snapshot(repository, commit, fork, files, skipped)
+
+
+def _excerpts(
+    repository: Repository, wanted: Mapping[Entry, str | None], mark: str, skipped: dict[str, str]
+) -> Iterator[tuple[str, Excerpt]]:
+    """Given each file with the blob that it had before. One that has no text to show is added to `skipped`."""
+    files = lines = characters = 0
     for entry, content in repository.contents(wanted, LARGEST_FILE):
-        old, wide = before[entry.path], content.startswith(UTF_16)
+        old, wide = wanted[entry], content.startswith(UTF_16)
         text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
         if why := _no_text(entry, text, changed=bool(old)):
             skipped[entry.path] = why
             continue
-        texts = [line.removesuffix("\r") for line in text.replace("\0", "\ufffd").removesuffix("\n").split("\n")]
-        whole = (Line(number, line, " " if fork is None else "+") for number, line in enumerate(texts, 1))
-        lines = _changes(texts, repository.hunks(old, entry.blob)) if old and not wide else list(whole)
-        files[entry.path] = Excerpt(entry.path, lines)
-        characters += sum(len(line.text) + 1 for line in lines)
-        if len(files) > MOST_FILES or characters > MOST_CHARACTERS:
-            limits = f"{MOST_FILES:,} files and {MOST_CHARACTERS:,} characters"
-            raise InputError(f"A review covers up to {limits}; narrow it with --path, --exclude or --base.")
-    if not files and fork is None:
-        raise InputError(f"The commit {commit[:12]} has no text file to review in that scope.")
-    return Snapshot(repository, commit, fork, files, skipped)
+        texts = text.replace("\0", "\ufffd").replace("\r\n", "\n").removesuffix("\n").removesuffix("\r").split("\n")
+        hunks = repository.hunks(old, entry.blob) if old and not wide else None
+        _check(lines=len(texts) if hunks is None else sum(hunk.added + len(hunk.removed) for hunk in hunks))
+        shown = [Line(at, line, mark) for at, line in enumerate(texts, 1)] if hunks is None else _changes(texts, hunks)
+        files, lines, characters = files + 1, lines + len(shown), characters + sum(len(one.text) + 1 for one in shown)
+        _check(files, lines, characters)
+        yield entry.path, Excerpt(entry.path, shown)
+
+
+def _check(files: int = 0, lines: int = 0, characters: int = 0) -> None:
+    if files > MOST_FILES or lines > MOST_LINES or characters > MOST_CHARACTERS:
+        limits = f"{MOST_FILES:,} files, {MOST_LINES:,} lines and {MOST_CHARACTERS:,} characters"
+        raise InputError(f"A review covers up to {limits}; narrow it with --path, --exclude or --base.")
 
 
 def _scope(known: set[str], prefix: str, paths: Sequence[str], exclude: Sequence[str]) -> set[str]:
