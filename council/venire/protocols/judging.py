@@ -14,7 +14,7 @@ from venire.protocols.session import Session, each
 from venire_serving.contract import Message
 
 Entries = Mapping[int, str]  # what each member gave, by seat, as its judges read it
-Entry = TypeVar("Entry", Opinion, Proposal)
+Entry = TypeVar("Entry", bound=Opinion | Proposal)
 
 
 class Judged(Protocol, Generic[Entry]):
