@@ -1,4 +1,4 @@
-"""`venire.calibrate`. SciPy and scikit-learn are imported only when it is called."""
+"""`venire.calibrate`. SciPy is imported only when it is called."""
 
 import asyncio
 from collections.abc import Mapping

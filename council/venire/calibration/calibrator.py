@@ -59,6 +59,8 @@ class Calibrator:
         """Rows on one document tend to be right or wrong together."""
         if not (self._stored.manifest and self._stored.path):
             return {}
+        if len(self._stored.columns.evidence) + len(self._stored.columns.compared) == 1:
+            return {}  # a lone text is no document that rows share, so the input need not be read
         try:
             source = self._stored.input(self._source)
         except InputError:

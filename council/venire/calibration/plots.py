@@ -12,17 +12,13 @@ BLUE, GREY, RED = "#28558f", "#b4b8bf", "#b03a28"
 
 
 def seats(found: Findings) -> str:
-    axes = _axes()
+    axes = _by_seat(found, "seat, in the order of asking", "accuracy")
     for earns, colour, label in ((True, BLUE, "earns its place"), (False, GREY, "does not")):
         chosen = {at: seat.accuracy or 0 for at, seat in enumerate(found.seats, 1) if seat.earns_place == earns}
         if chosen:
             axes.bar(list(chosen), list(chosen.values()), color=colour, label=label)
     axes.axhline(found.jury_accuracy, color=RED, label="calibrated jury")
     axes.axhline(found.majority_accuracy, color="black", linestyle=":", label="counting heads")
-    axes.set(
-        xlabel="seat, in the order of asking", ylabel="accuracy", ylim=(0, 1.02), xlim=(0.4, len(found.seats) + 0.6)
-    )
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return _drawn(axes)
 
 
@@ -41,15 +37,20 @@ def error_against_coverage(found: Findings, certificate: Certificate | None) -> 
 
 
 def use(found: Findings) -> str:
-    axes = _axes()
+    axes = _by_seat(found, "seat", "rows that it is asked")
     axes.bar(range(1, len(found.seats) + 1), [seat.asked for seat in found.seats], color=BLUE)
-    axes.set(xlabel="seat", ylabel="rows that it is asked", ylim=(0, 1.02), xlim=(0.4, len(found.seats) + 0.6))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return _drawn(axes)
 
 
+def _by_seat(found: Findings, across: str, up: str) -> Axes:
+    axes = _axes()
+    axes.set(xlabel=across, ylabel=up, ylim=(0, 1.02), xlim=(0.4, len(found.seats) + 0.6))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return axes
+
+
 def _axes() -> Axes:
-    axes = Figure((7.5, 2.9), layout="constrained").add_subplot()
+    axes = Figure((7.5, 2.9)).add_axes((0.1, 0.16, 0.88, 0.71))  # to work out a layout takes a second drawing
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)
     return axes

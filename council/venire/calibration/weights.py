@@ -7,14 +7,14 @@ options there are, and is fitted as a logistic regression on the contrast betwee
 from collections.abc import Sequence
 
 import numpy as np
-import sklearn
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
 
 from venire.calibration.cascade import Flags, Step
 from venire.jury.pool import Floats, Indexes, logs, softmax
 
 FOLDS = 5
-STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # scikit-learn's C
+STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # of the labels, against the pull of the weights toward zero
 MOST_RIVALS = 8  # for each row; beyond it they are drawn at random, which estimates the same weights
 BIAS_FREEDOM = 1.5  # a bias is held back less than a weight
 EARNS = 4.0  # the squared t-statistic from which a seat adds something; the best of many seats needs more
@@ -76,9 +76,17 @@ class Fit:
         """The first column is the seats' sum, so that weights are drawn toward one another as well as toward zero."""
         contrasts, biases = self._contrasts[used][:, seats], self._biases[used]
         columns = np.column_stack([contrasts.sum(-1) / len(seats) ** 0.5, contrasts, BIAS_FREEDOM * biases])
-        columns = np.vstack([columns, np.zeros((2, columns.shape[1]))])  # these change nothing, but make two classes
-        signs = np.resize([1, -1], len(columns))
-        model = LogisticRegression(C=strength / self._rivals, fit_intercept=False, solver="liblinear")
-        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            shared, own, bias = np.split(model.fit(columns * signs[:, None], signs).coef_[0], [1, 1 + len(seats)])
+        shared, own, bias = np.split(_regression(columns, strength / self._rivals), [1, 1 + len(seats)])
         return (shared / len(seats) ** 0.5 + own) / self._scales[seats], BIAS_FREEDOM * bias
+
+
+def _regression(contrasts: Floats, strength: float) -> Floats:
+    """The weights of a ridge logistic regression in which every row is a win."""
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        margins = contrasts @ weights
+        slope = weights - strength * expit(-margins) @ contrasts
+        return weights @ weights / 2 - strength * log_expit(margins).sum(), slope
+
+    found: Floats = minimize(loss, np.zeros(contrasts.shape[1]), jac=True, method="L-BFGS-B", tol=1e-7).x
+    return found
