@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from pydantic import ValidationError
 from scipy.stats import binom
 
 from venire import Calibration, InputError, calibrate
@@ -198,7 +199,7 @@ def test_absences():
     assert [one.status for one in plain] == ["decided", "failed", "abstained"]
     assert [one.verdict for one in counted([down, nobody], certified)] == [None] * 2
     with pytest.raises(InputError, match="does not hold on the others alone"):
-        Recount([row, stopped], certified)
+        Recount([row, stopped], certified).lines()
     assert "needs a vote of good" in plain[2].reason
 
 
@@ -244,3 +245,9 @@ def test_the_report_keeps_names_as_text():
     page = report.render(calibrate(rows(60, skills=[("<script>$\\x$", 2)], question="<b>\u202e"), risk=0.3))
     assert page.count("<img") == 3
     assert not any(raw in page for raw in ("<script>", "<b>", "\u202e"))
+
+
+def test_a_long_list_of_bad_entries_makes_one_error():
+    with pytest.raises(ValidationError) as caught:
+        Calibration.model_validate({"binding": None, "lessons": [0] * 1000, "notes": [0] * 1000})
+    assert caught.value.error_count() == 2

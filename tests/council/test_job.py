@@ -9,6 +9,7 @@ from tests.council.seats import RANDOM, fake
 from tests.server import prompt_of
 from venire import Jury, SetupError
 from venire.jury.ballots import Ballots
+from venire.seats.fake import FakeSeat
 
 
 @pytest.fixture
@@ -87,3 +88,35 @@ def test_stored_votes_that_cannot_be_used_are_named(source, home):
     path.write_bytes(b"not a database" * 100)
     with pytest.raises(SetupError, match="delete that file"):
         run(source)
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The prompts of each call that reaches a fake seat."""
+    made, read = [], FakeSeat.read
+
+    async def noting(self, reads):
+        made.append([one.messages[0]["content"] for one in reads])
+        return await read(self, reads)
+
+    monkeypatch.setattr(FakeSeat, "read", noting)
+    return made
+
+
+def test_the_rows_of_one_document_reach_a_seat_in_one_call(calls):
+    rows = [{"claim": f"claim {claim}", "document": f"<{at}>" * 2000} for claim in range(17) for at in range(30)]
+    Jury("Q", seats=["fake:a"]).vote(rows)
+    assert len(calls) > 3
+    assert [sum(f"<{at}>" in "".join(call) for call in calls) for at in range(30)] == [1] * 30
+
+
+def test_pairs_are_grouped_by_what_their_prompts_open_with(calls):
+    rows = [{"task": f"<{task}>", "a": "short", "b": f"{at} long" * 99} for at in range(9) for task in range(9)]
+    Jury("Q", seats=["fake:a"], pairwise=["a", "b"]).vote(rows)
+    assert [sum(f"<{task}>" in "".join(call) for call in calls) for task in range(9)] == [1] * 9
+
+
+@pytest.mark.parametrize(("instructions", "document"), [("x" * 10**6, "short"), (None, "x" * 10**6)], ids=["a", "b"])
+def test_a_batch_holds_few_copies_of_a_very_long_text(calls, instructions, document):
+    Jury("Q", seats=["fake:a"], instructions=instructions).vote({"text": document, "n": f"n{n}"} for n in range(30))
+    assert max(map(len, calls)) < 10

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import orjson
 
-from venire.calibration.cascade import Part
+from venire.calibration.cascade import Many, Named, Part
 from venire.errors import InputError
 
 SAME_WEIGHTS_ANYWHERE = ("local:", "fleet:")
@@ -30,9 +30,9 @@ class BoundSeat(Part):
 
 class Binding(Part):
     kind: str
-    options: list[str]
-    prompts: dict[str, str]  # by question, a digest
-    seats: list[BoundSeat]
+    options: Many[str]
+    prompts: Named[str]  # by question, a digest
+    seats: Many[BoundSeat]
 
     @classmethod
     def of(cls, manifest: Mapping[str, Any]) -> Self:

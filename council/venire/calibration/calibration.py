@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from venire.calibration.binding import Binding
-from venire.calibration.cascade import Cascade, Part, Share
+from venire.calibration.cascade import Cascade, Many, Part, Share
 from venire.errors import InputError
 from venire.jury.tally import Line
 from venire.jury.verdict import Verdict
@@ -57,8 +57,8 @@ class Findings(Part):
     effective_votes: float
     cost: Bill
     all_seats_cost: Bill
-    curve: list[tuple[Share, Share]] = Field(max_length=1000)  # coverage and error
-    seats: list[SeatFindings] = Field(min_length=1, max_length=1000)
+    curve: Many[tuple[Share, Share]] = Field(max_length=1000)  # coverage and error
+    seats: Many[SeatFindings] = Field(min_length=1, max_length=1000)
 
 
 class Lesson(Part):
@@ -74,11 +74,11 @@ class Calibration(Part):
     format: Literal["venire.calibration"] = "venire.calibration"
     version: Literal[1] = 1
     binding: Binding | None  # None if the votes had no manifest
-    lessons: list[Lesson] = Field(min_length=1)
-    notes: list[str] = []
+    lessons: Many[Lesson] = Field(min_length=1)
+    notes: Many[str] = []
     fake: bool = False
-    egress: list[Line] = []  # what was sent to whom for the votes
-    collected: list[Line] = []  # and for those that labelled rows lacked
+    egress: Many[Line] = []  # what was sent to whom for the votes
+    collected: Many[Line] = []  # and for those that labelled rows lacked
     reads: int = 0  # made to collect them
     cost: float | None = 0  # None if an outside seat has no price
 

@@ -1,7 +1,7 @@
 """What was learned for one question: the seats in order, their weights at each step, and when to stop."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from venire.jury.verdict import DIGITS, Verdict
 Flags = NDArray[np.bool_]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
+T = TypeVar("T")
+Many = Annotated[list[T], Field(fail_fast=True)]  # or a million bad entries make a million errors
+Named = Annotated[dict[str, T], Field(fail_fast=True)]
 Draw = Literal["drawn", "whole", "given"]
 
 REACH = 10.0  # the most log-odds that a vote can put between two options, which is what a hard vote puts
@@ -28,11 +31,11 @@ class Part(BaseModel):
 
 
 class Step(Part):
-    seats: list[str]  # asked at this step
+    seats: Many[str]  # asked at this step
     escalation: bool = False  # they are for escalation only
-    weights: dict[str, Weight]  # of every seat asked so far
-    bias: list[Weight]
-    thresholds: list[Share]  # for each option: a row that favours it by more than this stops here
+    weights: Named[Weight]  # of every seat asked so far
+    bias: Many[Weight]
+    thresholds: Many[Share]  # for each option: a row that favours it by more than this stops here
 
     def shares(self, evidence: Floats) -> Floats:
         """[rows, options], from the evidence of the seats in `weights`."""
@@ -68,10 +71,10 @@ class Certificate(Part):
 class Cascade(Part):
     """A rule for `Waves`. One whose certificate does not hold has no steps, and decides nothing."""
 
-    options: list[str] = Field(min_length=2)
+    options: Many[str] = Field(min_length=2)
     scored: bool = False  # the options are whole numbers, and so is the verdict
-    steps: list[Step] = []
-    absences: dict[str, list[str]] = {}  # by seat, the kinds that a certificate covers
+    steps: Many[Step] = []
+    absences: Named[Many[str]] = {}  # by seat, the kinds that a certificate covers
     certificate: Certificate | None = None
 
     @model_validator(mode="after")
@@ -99,12 +102,13 @@ class Cascade(Part):
         step, last = self.steps[wave], wave == len(self.steps) - 1
         evidence, voted = evidence_of(verdicts, list(step.weights), self.options)
         shares, covered = step.shares(evidence), self.covers(verdicts, list(step.weights))
-        stops = covered & stopping(shares, voted.sum(-1) > 0, np.array(step.thresholds))
+        heard = np.asarray(voted.any(-1))
+        stops = covered & stopping(shares, heard, np.array(step.thresholds))
         going = covered & ~stops & (not last)
         if not last and self.steps[wave + 1].escalation and not step.escalation:
             going &= np.array([not verdict.awaits(step.weights) for verdict in verdicts], bool)
-        for at in np.flatnonzero(~going).tolist():
-            self._conclude(verdicts[at], shares[at] if voted[at].any() else None, stops[at], covered[at])
+        over = np.flatnonzero(~going)
+        self._conclude([verdicts[at] for at in over.tolist()], shares[over], heard[over], stops[over], covered[over])
         return np.flatnonzero(going).tolist()
 
     def covers(self, verdicts: Sequence[Verdict], seats: Sequence[str]) -> Flags:
@@ -116,22 +120,24 @@ class Cascade(Part):
             [all(kind in known[seat] for seat, kind in v.absent() if seat in known) for v in verdicts], bool
         )
 
-    def _conclude(self, verdict: Verdict, shares: Floats | None, stops: bool, covered: bool) -> None:
-        if shares is None:
-            verdict.leave("no seat voted", unread=True)
-            return
-        verdict.probabilities = dict(zip(self.options, shares.round(DIGITS).tolist(), strict=True))
-        if stops:
-            option = self.options[shares.argmax()]
-            verdict.decide(float(option) if self.scored else option)
-        elif not covered:
-            verdict.leave("the certificate does not cover this absence")
-        elif _tied(shares):
-            verdict.leave("tie")
-        elif self.certificate:
-            verdict.leave(f"not sure enough for a risk of {percent(self.certificate.risk)}")
-        else:
-            verdict.leave("unsure, and not escalated while a vote is missing")
+    def _conclude(self, verdicts: list[Verdict], shares: Floats, heard: Flags, stops: Flags, covered: Flags) -> None:
+        answers, tied = [float(option) if self.scored else option for option in self.options], _tied(shares)
+        rounded, favourites = shares.round(DIGITS).tolist(), shares.argmax(-1).tolist()
+        for at, verdict in enumerate(verdicts):
+            if not heard[at]:
+                verdict.leave("no seat voted", unread=True)
+                continue
+            verdict.probabilities = dict(zip(self.options, rounded[at], strict=True))
+            verdict.decide(answers[favourites[at]]) if stops[at] else verdict.leave(self._doubt(covered[at], tied[at]))
+
+    def _doubt(self, covered: bool, tied: bool) -> str:
+        if not covered:
+            return "the certificate does not cover this absence"
+        if tied:
+            return "tie"
+        if self.certificate:
+            return f"not sure enough for a risk of {percent(self.certificate.risk)}"
+        return "unsure, and not escalated while a vote is missing"
 
 
 def certificates(rules: Iterable[object], mendable: bool) -> list[str]:

@@ -89,7 +89,7 @@ class Ballots:
             self._database.executemany(query, rows)
 
 
-def _sealed(key: object, value: object) -> bytes:
+def _sealed(key: str, value: object) -> bytes:
     """SQLite checks its own structure, but not what it holds."""
     content = orjson.dumps(value)
     return content + _checksum(key, content)
@@ -101,4 +101,4 @@ def _opened(key: object, sealed: object) -> Any:
 
 
 def _checksum(key: object, content: bytes) -> bytes:
-    return zlib.crc32(content, zlib.crc32(str(key).encode())).to_bytes(4)
+    return zlib.crc32(str(key).encode() + content).to_bytes(4)

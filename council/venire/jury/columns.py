@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -42,33 +43,42 @@ class Columns:
 
     def items(self, table: Table) -> Iterator[Item]:
         shown = (*self.evidence, *self.compared)
+        needed = [column for column in shown if column not in table.rare]
         for number, (cells, problem) in enumerate(table.rows(), 1):
-            name = cells.get(self.id) if self.id else None
-            name = name if type(name) is int and abs(name) < 2**63 else text_of(name) or number
+            name = id_of(cells.get(self.id)) if self.id else ""
             gold = text_of(cells.get(self.gold)).strip() if self.gold else ""
-            evidence = [text_of(cells.get(column)) for column in shown]
+            name, evidence = number if name == "" else name, list(map(text_of, map(cells.get, shown)))
             if _has_surrogate("".join([*evidence, gold, str(name)])):
                 yield Item(number, ascii(name).strip("'"), None, [], f"row {number} holds half of a surrogate pair")
             else:
-                problem = problem or self._problem(number, cells, evidence, table.rare)
-                marked = any(folded(text_of(cells.get(column))) not in UNMARKED for column in self.local_only)
+                problem = problem or self._problem(number, cells, evidence, needed)
+                marked = bool(self.local_only) and is_local_only(cells, self.local_only)
                 yield Item(number, name, gold or None, [] if problem else evidence, problem, marked)
 
-    def _problem(self, number: int, cells: Mapping[str, Any], evidence: list[str], rare: frozenset[str]) -> str | None:
+    def _problem(self, number: int, cells: Mapping[str, Any], evidence: list[str], needed: list[str]) -> str | None:
         for column in self.stray:
             if text_of(cells.get(column)):
                 return f"row {number} has {column!r}, which most rows lack; say with --evidence whether jurors see it"
         if not any(map(str.strip, evidence)):
             return f"row {number} has no evidence"
-        for column in (*self.evidence, *self.compared):
-            if column not in cells and column not in rare:
+        for column in needed:
+            if column not in cells:
                 return f"row {number} has no {column!r}"
         return None
 
 
-def is_local_only(cells: Mapping[str, Any]) -> bool:
-    marks = (cell for name, cell in cells.items() if LOCAL_ONLY_NAME.fullmatch(str(name)))
-    return any(folded(text_of(mark)) not in UNMARKED for mark in marks)
+def marking(columns: Iterable[str]) -> list[str]:
+    """The columns that, by their name, mark the rows which no outside seat may see."""
+    return [column for column in columns if LOCAL_ONLY_NAME.fullmatch(str(column))]
+
+
+def is_local_only(cells: Mapping[str, Any], marks: Sequence[str] = ()) -> bool:
+    return any(folded(text_of(cells.get(column))) not in UNMARKED for column in marks or marking(cells))
+
+
+def id_of(cell: Any) -> int | str:
+    """A number stays one if it can be saved as one."""
+    return cell if type(cell) is int and abs(cell) < 2**63 else text_of(cell)
 
 
 def text_of(cell: Any) -> str:
@@ -87,22 +97,11 @@ def choose(
     table: Table, form: Form, evidence: Sequence[str] | None, gold: str | None, outside: list[str],
     local_only: str | None = None,
 ) -> Columns:  # fmt: skip
-    sample = list(islice(table.rows(), SAMPLE))
-    if not sample or not table.columns:
-        raise InputError(
-            f"{table.source} has no rows{': ' + sample[0].problem if sample and sample[0].problem else ''}."
-        )
+    sample, find = _sample(table), partial(_find, table)
     by_name = {folded(str(column)): column for column in reversed(table.columns)}
-
-    def find(name: str) -> str:
-        if name not in table.columns and folded(name) not in by_name:
-            raise InputError(f"{table.source} has no column {name!r}; {nearest(name, map(str, table.columns))}")
-        return name if name in table.columns else by_name[folded(name)]
-
     id_column, gold_column = by_name.get("id"), find(gold) if gold else by_name.get("gold")
     compared = tuple(map(find, form.options)) if form.compares else ()
-    marks = [column for column in table.columns if LOCAL_ONLY_NAME.fullmatch(str(column))]
-    marks += [column for column in table.columns if local_only and folded(str(column)) == folded(find(local_only))]
+    marks = marking(table.columns) + (_namesakes(table, local_only) if local_only else [])
     if evidence is None:
         others = [column for column in table.columns if column not in (id_column, gold_column, *compared, *marks)]
         shown = [column for column in others if column not in table.rare]
@@ -117,6 +116,24 @@ def choose(
     if not shown and not compared:
         raise InputError(f"{table.source} has no column to use as evidence.")
     return Columns(id_column, gold_column, tuple(shown), compared, stray, tuple(dict.fromkeys(marks)))
+
+
+def _sample(table: Table) -> list[Row]:
+    sample = list(islice(table.rows(), SAMPLE))
+    if not sample or not table.columns:
+        cause = f": {sample[0].problem}" if sample and sample[0].problem else ""
+        raise InputError(f"{table.source} has no rows{cause}.")
+    return sample
+
+
+def _find(table: Table, name: str) -> str:
+    return name if name in table.columns else _namesakes(table, name)[0]
+
+
+def _namesakes(table: Table, name: str) -> list[str]:
+    if not (found := [column for column in table.columns if folded(str(column)) == folded(name)]):
+        raise InputError(f"{table.source} has no column {name!r}; {nearest(name, map(str, table.columns))}")
+    return found
 
 
 def _check_default(

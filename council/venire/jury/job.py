@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -47,47 +47,49 @@ class Job:
             return await self._run(spool, fresh)
 
     async def _run(self, spool: Spool, fresh: bool) -> Summary:
-        started, sitting, jobs = time.perf_counter(), self._sitting, self._folder or home.folder("jobs")
+        started, sitting = time.perf_counter(), self._sitting
         self._watch(Progress("Reading"))
-        digest, total = manifest.digest(self._source), spool.add_items(sitting.items()) * len(sitting.charge.questions)
+        source = {"path": str(self._source.resolve()), "sha256": manifest.digest(self._source)}
+        total = spool.add_items(sitting.items(), sitting.sharing_key) * len(sitting.charge.questions)
         self._watch(Progress("Loading"))
         loading = time.perf_counter()
         async with sitting.seated() as waves:
             load_seconds = time.perf_counter() - loading
-            made = manifest.describe(sitting) | {"input": {"path": str(self._source.resolve()), "sha256": digest}}
-            with closing(Ballots(jobs / f"{manifest.job_id(made)}.sqlite")) as ballots:
-                jurors = sitting.charge.jurors
-                ballots.drop([juror.name for juror in jurors if fresh])
-                waves.poll.resume(ballots)
-                sitting.check_budget(waves)
-                summary = await self._vote(waves, spool, total)
-                made |= {"egress": summary.egress, "costs": waves.poll.costs()}
-                write_votes(self._output, spool.ordered_results(), made, self._extra_columns())
-                if not summary.mendable:
-                    # The job is over, and by the next one another model may stand behind such a seat's name.
-                    # Votes that were paid for are bought again only with `fresh`.
-                    ballots.drop([j.name for j in jurors if j.facts.revision is None and not is_paid(j)])
+            summary = await self._resume(waves, spool, manifest.describe(sitting) | {"input": source}, total, fresh)
         counts = sum((voter.counts for voter in sitting.voters), Counter[str]())
         return replace(
             summary, reads=counts["reads"], lean_reads=counts["lean_reads"], writes=counts["writes"],
-            resumed=counts["resumed"],
-            seconds=time.perf_counter() - started - load_seconds, load_seconds=load_seconds,
+            resumed=counts["resumed"], seconds=time.perf_counter() - started - load_seconds, load_seconds=load_seconds,
             output=str(self._output), manifest=str(manifest.path_beside(self._output)),
         )  # fmt: skip
 
+    async def _resume(self, waves: Waves, spool: Spool, made: dict[str, Any], total: int, fresh: bool) -> Summary:
+        jurors, jobs = self._sitting.charge.jurors, self._folder or home.folder("jobs")
+        with closing(Ballots(jobs / f"{manifest.job_id(made)}.sqlite")) as ballots:
+            ballots.drop([juror.name for juror in jurors if fresh])
+            waves.poll.resume(ballots)
+            self._sitting.check_budget(waves)
+            summary = await self._vote(waves, spool, total)
+            made |= {"egress": summary.egress, "costs": waves.poll.costs()}
+            write_votes(self._output, spool.ordered_results(), made, self._extra_columns())
+            if not summary.mendable:
+                # The job is over, and by the next one another model may stand behind such a seat's name.
+                # Votes that were paid for are bought again only with `fresh`.
+                ballots.drop([juror.name for juror in jurors if juror.facts.revision is None and not is_paid(juror)])
+        return summary
+
     async def _vote(self, waves: Waves, spool: Spool, total: int) -> Summary:
-        tally, done = Tally(self._sitting.charge.form), 0
+        tally, done = Tally(self._sitting.charge.form, list(waves.poll.voters)), 0
         self._watch(Progress("Voting", done, total))
         async with aclosing(waves.judge(spool.grouped_items())) as batches:
             async for judged in batches:
                 spool.add_results([(number, orjson.dumps(verdict.row())) for number, verdict in judged])
-                for _, verdict in judged:
-                    tally.add(verdict)
+                tally.add([verdict for _, verdict in judged])
                 done += len(judged)
                 self._watch(Progress("Voting", done, total, judged))
-        summary = tally.summary(self._sitting.charge.questions, list(waves.poll.voters))
-        record, stated = waves.poll.record(), certificates(waves.rules.values(), summary.mendable)
-        return replace(summary, egress=record, cost=cost_of(record), certificates=stated)
+        summary = tally.summary(self._sitting.charge.questions, waves.poll.record())
+        stated = certificates(waves.rules.values(), summary.mendable)
+        return replace(summary, cost=cost_of(summary.egress), certificates=stated)
 
     def _extra_columns(self) -> list[str]:
         charge, columns = self._sitting.charge, self._sitting.columns

@@ -15,7 +15,6 @@ from venire.errors import InputError, SetupError
 from venire.jury.job import Job, Watcher
 from venire.jury.questions import Form, check_questions
 from venire.jury.sitting import Charge, Sitting
-from venire.jury.spool import sharing_key
 from venire.jury.tally import Line, Summary
 from venire.jury.verdict import Verdict
 from venire.tables.reading import from_items, open_table
@@ -82,7 +81,7 @@ class Jury:
         sitting = Sitting(self.charge, from_items(items, "The list of items"))
         async with (
             sitting.seated() as waves,
-            aclosing(waves.judge(sorted(sitting.items(), key=sharing_key))) as batches,
+            aclosing(waves.judge(sorted(sitting.items(), key=sitting.sharing_key))) as batches,
         ):
             sitting.check_budget(waves)
             judged = [pair async for batch in batches for pair in batch]

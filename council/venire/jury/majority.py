@@ -30,27 +30,25 @@ class Majority:
 
     def settle(self, wave: int, verdicts: Sequence[Verdict]) -> list[int]:
         """A row that goes on to be escalated has its reason already, which stands if no more seats are asked."""
-        withheld = [sum(kind == WITHHELD and s in self._ordinary for s, kind in v.absent()) for v in verdicts]
-        pool = Pool(self._form, len(self._ordinary) - np.array(withheld, np.intp))
-        self._add(pool, verdicts, self._ordinary)
-        unasked = np.array([sum(self._weights[s] for s in self._ordinary if s not in v.votes) for v in verdicts])
+        withheld = np.array([self._withheld(v) if v.absences else 0 for v in verdicts], np.intp)
+        pool, unasked = Pool(self._form, len(self._ordinary) - withheld), np.zeros(len(verdicts))
+        for seat in self._ordinary:
+            pool.add(*shares_of(verdicts, seat, self._form.options), self._weights[seat])
+            unasked[[seat not in v.votes for v in verdicts]] += self._weights[seat]
         over = pool.settled(unasked)
         self._conclude(pool, verdicts, np.flatnonzero(over).tolist())
         for seat in self._escalation:
             rows = [at for at, v in enumerate(verdicts) if over[at] and v.status != "decided" and v.votes.get(seat)]
-            pool.add(np.array(rows, np.intp), self._shares(verdicts, rows, seat), self._weights[seat])
+            _, shares = shares_of([verdicts[at] for at in rows], seat, self._form.options)
+            pool.add(np.array(rows, np.intp), shares, self._weights[seat])
             pool.quorum[rows] = 1
             self._conclude(pool, verdicts, rows)
         return [
             at for at, v in enumerate(verdicts) if v.status != "decided" and not (over[at] and v.awaits(self._ordinary))
         ]
 
-    def _shares(self, verdicts: Sequence[Verdict], rows: list[int], seat: str) -> np.ndarray:
-        return shares_of([verdicts[at] for at in rows], seat, self._form.options)[1]
-
-    def _add(self, pool: Pool, verdicts: Sequence[Verdict], seats: Sequence[str]) -> None:
-        for seat in seats:
-            pool.add(*shares_of(verdicts, seat, self._form.options), self._weights[seat])
+    def _withheld(self, verdict: Verdict) -> int:
+        return sum(kind == WITHHELD and seat in self._ordinary for seat, kind in verdict.absent())
 
     def _conclude(self, pool: Pool, verdicts: Sequence[Verdict], rows: list[int]) -> None:
         votes, quorate = pool.votes.tolist(), (pool.votes >= pool.quorum).tolist()

@@ -1,7 +1,8 @@
 """Puts cases to seats and enters their votes. It keeps local-only rows inside, and records where each row went."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from itertools import chain
 from typing import cast
 
 import numpy as np
@@ -34,9 +35,7 @@ class Poll:
         self.voters = {voter.juror.name: voter for voter in voters}
         self._form, self._account = form, account
         self._ballots: Ballots | None = None
-        self._sent: dict[str, set[int]] = {
-            seat: set() for seat in self.voters
-        }  # cases, where there are no ballots to hold them
+        self._sent = {seat: set[int]() for seat in self.voters}  # cases, where there are no ballots to hold them
         self._rows, self._votes, self._seconds = Counter[str](), Counter[str](), dict.fromkeys(self.voters, 0.0)
 
     def resume(self, ballots: Ballots) -> None:
@@ -47,25 +46,21 @@ class Poll:
 
     async def ask(self, seats: Sequence[str], rows: Rows) -> None:
         """Each of these seats votes on each row that does not have its vote."""
-        votes: dict[str, dict[int, Vote | Absence]] = {seat: self._stored(seat, rows) for seat in seats}
-        calls: list[tuple[str, list[Case]]] = []
-        for seat in seats:
-            juror, cases = self.voters[seat].juror, [case for case, verdict in rows if seat not in verdict.votes]
-            self.voters[seat].counts["resumed"] += sum(case.number in votes[seat] for case in cases)
-            new = [c for c in cases if c.number not in votes[seat] and not (c.local_only and juror.outside)]
-            calls += [(seat, [case]) for case in new] if is_paid(juror) else [(seat, new)] if new else []
+        waiting = {seat: left for seat in seats if (left := [row for row in rows if seat not in row[1].votes])}
+        votes = {seat: self._stored(seat, left) for seat, left in waiting.items()}
+        calls = [(seat, cases) for seat, left in waiting.items() for cases in self._calls(seat, left, votes[seat])]
         calls.sort(key=lambda call: call[1][0].number)  # money then runs out between rows, and not between seats
         for (seat, _), outcomes in zip(calls, await together(self._call(*call) for call in calls), strict=True):
             votes[seat] |= outcomes
-        for seat in seats:
-            self._enter(seat, votes[seat], [(case, verdict) for case, verdict in rows if seat not in verdict.votes])
+        for seat, left in waiting.items():
+            self._enter(seat, votes[seat], left)
 
     def note_endpoints(self, rows: Rows) -> None:
         """Once no more seats are to be asked. It counts whatever an earlier run of the job sent, too."""
         first, last = rows[0][0].number, rows[-1][0].number
         for seat, voter in self.voters.items():
             if not is_remote(voter.juror):
-                self._rows[seat] += sum(seat in verdict.votes for _, verdict in rows)
+                self._rows[seat] += sum([seat in verdict.votes for _, verdict in rows])
                 continue
             sent = self._ballots.sent(seat, first, last) if self._ballots else self._sent[seat]
             for verdict in (verdict for case, verdict in rows if case.number in sent):
@@ -85,6 +80,13 @@ class Poll:
 
     def _stored(self, seat: str, rows: Rows) -> dict[int, Vote | Absence]:
         return dict(self._ballots.load(seat, rows[0][0].number, rows[-1][0].number)) if self._ballots else {}
+
+    def _calls(self, seat: str, rows: Rows, stored: Container[int]) -> list[list[Case]]:
+        voter, new = self.voters[seat], [case for case, _ in rows if case.number not in stored]
+        voter.counts["resumed"] += len(rows) - len(new)
+        if voter.juror.outside:
+            new = [case for case in new if not case.local_only]
+        return [[case] for case in new] if is_paid(voter.juror) or not new else [new]
 
     async def _call(self, seat: str, cases: list[Case]) -> dict[int, Vote | Absence]:
         """A case is marked before it leaves, so that not even a kill keeps it out of the record."""
@@ -124,12 +126,13 @@ class Poll:
             else:
                 absence = outcome._asdict() if outcome else {"kind": WITHHELD, "detail": "the row may not leave"}
                 verdict.votes[seat], verdict.absences[seat] = None, absence
-        rounded = np.array([vote.probabilities for _, vote in voted], float).round(DIGITS).tolist()
+        options, given = self._form.options, chain.from_iterable([vote.probabilities for _, vote in voted])
+        rounded = np.fromiter(given, float).reshape(-1, len(options)).round(DIGITS).tolist()
         for (verdict, vote), shares in zip(voted, rounded, strict=True):
-            verdict.votes[seat] = dict(zip(self._form.options, shares, strict=True))
+            verdict.votes[seat] = dict(zip(options, shares))  # noqa: B905, as the shape is checked and `strict` is slow
             if vote.reasons:
                 verdict.reasons[seat] = list(vote.reasons)
             if vote.hard:
                 verdict.hard.append(seat)
         self._votes[seat] += len(voted)
-        self._seconds[seat] += sum(vote.seconds for _, vote in voted)
+        self._seconds[seat] += sum([vote.seconds for _, vote in voted])

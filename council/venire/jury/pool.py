@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from operator import itemgetter
 
 import numpy as np
@@ -29,9 +30,9 @@ def softmax(scores: Floats) -> Floats:
 
 def shares_of(verdicts: Sequence[Verdict], seat: str, options: Sequence[str]) -> tuple[Indexes, Floats]:
     """The rows on which the seat voted, and its probabilities on those."""
-    votes = {at: vote for at, verdict in enumerate(verdicts) if (vote := verdict.votes.get(seat))}
-    shares = np.array(list(map(itemgetter(*options), votes.values())), float).reshape(-1, len(options))
-    return np.array(list(votes), np.intp), shares
+    votes = [verdict.votes.get(seat) for verdict in verdicts]
+    shares = np.fromiter(chain.from_iterable(map(itemgetter(*options), filter(None, votes))), float)
+    return np.flatnonzero(list(map(bool, votes))), shares.reshape(-1, len(options))
 
 
 def quorum(seats: Indexes | int) -> Indexes:

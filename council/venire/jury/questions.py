@@ -77,7 +77,7 @@ class Form:
         return (text or None) if gold is None else gold
 
     def option(self, text: str) -> str | None:
-        return self._names.get(folded(text))
+        return text if text in self.options else self._names.get(folded(text))
 
     def is_right(self, verdict: Any, gold: Any) -> bool:
         return bool(abs(verdict - gold) <= 0.5 if self.kind == "score" else verdict == gold)

@@ -2,11 +2,12 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
 
 import orjson
 
@@ -16,10 +17,11 @@ from venire.errors import InputError
 from venire.jury import manifest, output
 from venire.jury.majority import Majority
 from venire.jury.questions import Form
-from venire.jury.spool import Spool
+from venire.jury.spool import PLACE
 from venire.jury.stored import StoredVotes, Votes
 from venire.jury.tally import Summary, Tally
 from venire.jury.verdict import Verdict
+from venire.storage import saving
 
 BATCH = 1024
 
@@ -34,57 +36,58 @@ class Recount:
         seats = self.stored.entries
         escalation = [seat["name"] for seat in seats if seat.get("escalation_only")]
         self._majority = Majority(self.stored.form, {seat["name"]: seat.get("weight", 1) for seat in seats}, escalation)
-        if any(cascade.certificate for cascade in self._cascades.values()):
-            deque(self.verdicts(), maxlen=0)  # so that a refusal comes before any row does
 
     def verdicts(self) -> Iterator[Verdict]:
-        rows = self.stored.rows()
-        while batch := list(islice(rows, BATCH)):
-            sound = [verdict for verdict in batch if verdict.reason is None]
-            for question, cascade in self._cascades.items():
-                missed = judge(cascade, [verdict for verdict in sound if verdict.question == question])
-                if missed and cascade.certificate:
-                    raise InputError(
-                        f"Some rows lack a vote of {missed}, and the certificate does not hold on the others alone; "
-                        "run `venire vote` with --calibration, which asks only for those, or with --all-seats."
-                    )
-            if sound and not self._calibration:
-                self._by_majority(sound)
-            yield from batch
+        return chain.from_iterable(self._batches())
 
     def lines(self) -> Iterator[bytes]:
         """As JSON Lines, a batch at a time."""
-        verdicts = self.verdicts()
-        while batch := list(islice(verdicts, BATCH)):
-            yield b"".join(orjson.dumps(verdict.row(), option=orjson.OPT_APPEND_NEWLINE) for verdict in batch)
+        if any(cascade.certificate for cascade in self._cascades.values()):
+            deque(self._batches(), maxlen=0)  # so that a refusal comes before any row does
+        return (_lines(map(Verdict.row, batch)) for batch in self._batches())
 
     def write(self, path: Path) -> Summary:
-        started, stored, tally, extras = time.perf_counter(), self.stored, Tally(self.stored.form), set[str]()
-        made = stored.manifest
+        started, stored, made = time.perf_counter(), self.stored, self.stored.manifest
         for source in (stored.path or path.parent, *([Path(made["input"]["path"])] if made else [])):
             output.check_destination(path, source)
-
-        def counted() -> Iterator[tuple[int, bytes]]:
-            for verdict in self.verdicts():
-                tally.add(verdict)
-                extras.update(row := verdict.row())
-                yield 0, orjson.dumps(row)
-
-        with closing(Spool()) as spool:
-            spool.add_results(counted())
-            if made:
-                pool = {**made["pool"], "calibration": self._calibration and self._calibration.digest()}
-                output.write_votes(path, spool.ordered_results(), {**made, "pool": pool}, extras)
-            else:
-                output.write_rows(path, spool.ordered_results(), stored.form.options, extras)
-                manifest.path_beside(path).unlink(missing_ok=True)  # it told of the file that was replaced
-        summary = tally.summary(stored.questions, stored.seats)
+        tally, extras = Tally(stored.form, stored.seats), set[str]()
+        with saving(PLACE), TemporaryFile() as spool:  # a sheet's columns are known only after its last row
+            for batch in self._batches():
+                tally.add(batch)
+                extras.update(*(rows := list(map(Verdict.row, batch))))
+                spool.write(_lines(rows))
+            spool.seek(0)
+            self._save(path, map(bytes.rstrip, spool), extras)
+        summary = tally.summary(stored.questions, made["egress"] if made else [])
         return replace(
-            summary, egress=made["egress"] if made else [],
-            certificates=certificates(self._cascades.values(), summary.mendable),
+            summary, certificates=certificates(self._cascades.values(), summary.mendable),
             seconds=time.perf_counter() - started, output=str(path),
             manifest=str(manifest.path_beside(path)) if made else "",
         )  # fmt: skip
+
+    def _save(self, path: Path, rows: Iterable[bytes], extras: set[str]) -> None:
+        if made := self.stored.manifest:
+            pool = {**made["pool"], "calibration": self._calibration and self._calibration.digest()}
+            output.write_votes(path, rows, {**made, "pool": pool}, extras)
+        else:
+            output.write_rows(path, rows, self.stored.form.options, extras)
+            manifest.path_beside(path).unlink(missing_ok=True)  # it told of the file that was replaced
+
+    def _batches(self) -> Iterator[list[Verdict]]:
+        rows = self.stored.rows()
+        while batch := list(islice(rows, BATCH)):
+            if sound := [verdict for verdict in batch if verdict.reason is None]:
+                self._by_cascades(sound) if self._calibration else self._by_majority(sound)
+            yield batch
+
+    def _by_cascades(self, verdicts: Sequence[Verdict]) -> None:
+        for question, cascade in self._cascades.items():
+            missed = judge(cascade, [verdict for verdict in verdicts if verdict.question == question])
+            if missed and cascade.certificate:
+                raise InputError(
+                    f"Some rows lack a vote of {missed}, and the certificate does not hold on the others alone; "
+                    "run `venire vote` with --calibration, which asks only for those, or with --all-seats."
+                )
 
     def _by_majority(self, verdicts: Sequence[Verdict]) -> None:
         for verdict in (verdicts[at] for at in self._majority.settle(0, verdicts)):
@@ -114,6 +117,10 @@ class Recount:
 def recount(votes: Votes, output: Path | str, calibration: CalibrationLike | None = None) -> Summary:
     """Writes the verdicts that stored votes give: under a calibration, or else as a jury with none pools them."""
     return Recount(votes, calibration).write(Path(output))
+
+
+def _lines(rows: Iterable[dict[str, Any]]) -> bytes:
+    return b"\n".join(map(orjson.dumps, rows)) + b"\n"
 
 
 def _form(cascade: Cascade) -> Form:

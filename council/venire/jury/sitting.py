@@ -1,8 +1,10 @@
 """What a jury is to do, and one sitting of it over one table."""
 
+import zlib
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from venire.account import Account
@@ -56,22 +58,20 @@ class Sitting:
     def items(self) -> Iterator[columns.Item]:
         return self.columns.items(self.table)
 
+    def sharing_key(self, item: columns.Item) -> bytes:
+        """Equal for as long as two items' prompts are."""
+        return b"".join([zlib.crc32(text.encode()).to_bytes(4) for text in self.prompt.in_order(item.evidence)])
+
     def prompts(self, skipped: Callable[[str], None] = lambda problem: None) -> Iterator[dict[str, Any]]:
         """Each read that asking every seat would make."""
         for item in self.items():
             if item.problem:
                 skipped(item.problem)
                 continue
-            bodies = self.prompt.bodies(item.evidence)
-            for voter in (voter for voter in self.voters if not (item.local_only and voter.juror.outside)):
-                for question in self.charge.questions:
-                    for messages in voter.first_messages(Case(0, bodies, question)):
-                        yield {
-                            "id": item.id,
-                            "seat": voter.juror.name,
-                            "messages": messages,
-                            "options": self.prompt.replies,
-                        }
+            bodies, options = self.prompt.bodies(item.evidence), self.prompt.replies
+            for voter, question in product(self._allowed(item), self.charge.questions):
+                for messages in voter.first_messages(Case(0, bodies, question)):
+                    yield {"id": item.id, "seat": voter.juror.name, "messages": messages, "options": options}
 
     @asynccontextmanager
     async def seated(self) -> AsyncIterator[Waves]:
@@ -89,7 +89,7 @@ class Sitting:
         if purse.max_usd is None or purse.spent or not (item := min(items, key=_dearness, default=None)):
             return
         case = Case(0, self.prompt.bodies(item.evidence), charge.questions[0], item.evidence)
-        voters = [voter for voter in self.voters if not (item.local_only and voter.juror.outside)]
+        voters = self._allowed(item)
         costs = {voter.juror.name: voter.least_to_vote(case) for voter in voters}
         if charge.calibration:
             needed = [costs.get(seat, 0) for seat in waves.rules[case.question].waves[0]]
@@ -97,6 +97,9 @@ class Sitting:
             ordinary = sorted(costs[voter.juror.name] for voter in voters if not voter.juror.config.escalation_only)
             needed = ordinary[: quorum(len(ordinary))]
         purse.require(sum(needed), "reach quorum on one row")
+
+    def _allowed(self, item: columns.Item) -> list[Voter]:
+        return [voter for voter in self.voters if not (item.local_only and voter.juror.outside)]
 
     def _rules(self, jurors: Sequence[Juror]) -> dict[str, Rule]:
         charge = self.charge

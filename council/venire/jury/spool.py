@@ -1,22 +1,14 @@
 """Sorts on disk: items into groups that share evidence, and results back into the input's order."""
 
 import sqlite3
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import orjson
 
 from venire.jury.columns import Item
-from venire.prompts.votes import reading_order
 from venire.storage import saving
 
 PLACE = "A temporary file in TMPDIR"
-
-
-def sharing_key(item: Item) -> bytes:
-    """Equal for as long as two items' prompts are."""
-    texts = item.evidence
-    return b"".join([zlib.crc32(texts[index].encode()).to_bytes(4) for index in reading_order(texts)])
 
 
 class Spool:
@@ -32,8 +24,8 @@ class Spool:
         )
 
     @saving(PLACE)
-    def add_items(self, items: Iterable[Item]) -> int:
-        rows = ((sharing_key(item), orjson.dumps(tuple(item))) for item in items)
+    def add_items(self, items: Iterable[Item], key: Callable[[Item], bytes]) -> int:
+        rows = ((key(item), orjson.dumps(tuple(item))) for item in items)
         return self._database.executemany("INSERT INTO items VALUES (?, ?)", rows).rowcount
 
     def grouped_items(self) -> Iterator[Item]:

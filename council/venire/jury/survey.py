@@ -6,13 +6,9 @@ from typing import Any
 from venire.errors import InputError
 from venire.jury.columns import text_of
 from venire.jury.questions import MOST_OPTIONS, MOST_QUESTIONS, Form, folded
+from venire.jury.restoring import MAPPINGS, whole_text
 
 MOST_SEATS = 1000
-
-
-def whole_text(cell: Any) -> str:
-    """Half of a surrogate pair cannot be saved."""
-    return text_of(cell).encode(errors="replace").decode()
 
 
 class Survey:
@@ -25,11 +21,12 @@ class Survey:
         self._source = source
 
     def add(self, cells: Mapping[str, Any]) -> None:
-        if not isinstance(votes := cells["votes"], Mapping) or not votes:
+        if not isinstance(votes := cells["votes"], MAPPINGS) or not votes:
             return
-        self.seats |= dict.fromkeys(seat for seat in votes if isinstance(seat, str) and seat.isprintable())
+        if not votes.keys() <= self.seats.keys():
+            self.seats |= dict.fromkeys(seat for seat in votes if isinstance(seat, str) and seat.isprintable())
         self.questions[whole_text(cells.get("question"))] = None
-        names = [name for vote in votes.values() for name in (vote if isinstance(vote, Mapping) else [text_of(vote)])]
+        names = [name for vote in votes.values() for name in (vote if isinstance(vote, MAPPINGS) else [text_of(vote)])]
         for name in filter(None, map(whole_text, dict.fromkeys(names))):
             self._options.setdefault(folded(name), name)
         if len(self._golds) < MOST_OPTIONS and (gold := whole_text(cells.get("gold"))):

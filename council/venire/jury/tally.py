@@ -1,4 +1,4 @@
-"""Sums verdicts up, one at a time."""
+"""Sums verdicts up, a batch at a time."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 from typing_extensions import TypedDict  # pydantic cannot check the standard one before Python 3.12
 
-from venire.jury.questions import Form
+from venire.jury.pool import shares_of
+from venire.jury.questions import Answer, Form
 from venire.jury.verdict import Verdict
 from venire_serving.contract import PASSING
 
@@ -70,63 +72,61 @@ class Summary:
 
 
 class Tally:
-    def __init__(self, form: Form) -> None:
-        self._form = form
+    def __init__(self, form: Form, seats: Sequence[str]) -> None:
+        self._form, self._seats = form, seats
         self._statuses: Counter[str] = Counter()
         self._verdicts: Counter[tuple[str, str]] = Counter()
-        self._marks: Counter[tuple[str, bool]] = Counter()
-        self._votes: Counter[str] = Counter()
-        self._pairs: Counter[tuple[str, str, bool]] = Counter()
+        self._marks: Counter[tuple[str, bool | None]] = Counter()  # right, wrong, or None if its gold names no answer
         self._absences: Counter[tuple[str, str]] = Counter()
-        self._unknown_gold, self._fake = 0, False
+        self._met, self._agreed = np.zeros((2, len(seats), len(seats)), int)  # rows, for each two seats
+        self._fake = False
         self._first_problem: str | None = None
 
-    def add(self, verdict: Verdict) -> None:
-        self._statuses[verdict.status] += 1
-        self._fake |= verdict.fake
-        self._add_seats(verdict)
-        unknown = isinstance(verdict.gold, str) and (
-            self._form.kind == "rank" or verdict.gold not in self._form.options
-        )
-        self._unknown_gold += unknown
-        if (answer := verdict.verdict) is not None:
-            name = (
-                " > ".join(answer)
-                if isinstance(answer, list)
-                else answer
-                if isinstance(answer, str)
-                else f"{answer:.0f}"
-            )
-            self._verdicts[verdict.question, name] += 1
-            if verdict.gold is not None and not unknown:
-                self._marks[verdict.question, self._form.is_right(answer, verdict.gold)] += 1
-        elif verdict.status == "failed":
-            self._first_problem = self._first_problem or verdict.reason
+    def add(self, verdicts: Sequence[Verdict]) -> None:
+        self._statuses.update([v.status for v in verdicts])
+        self._verdicts.update([(v.question, _name(v.verdict)) for v in verdicts if v.verdict is not None])
+        self._absences.update([(seat, absence["kind"]) for v in verdicts for seat, absence in v.absences.items()])
+        self._fake = self._fake or any(v.fake for v in verdicts)
+        self._first_problem = self._first_problem or next((v.reason for v in verdicts if v.status == "failed"), None)
+        self._add_marks(verdicts)
+        self._add_seats(verdicts)
 
-    def _add_seats(self, verdict: Verdict) -> None:
-        favourites = [(seat, max(vote, key=vote.__getitem__)) for seat, vote in sorted(verdict.votes.items()) if vote]
-        for seat, _ in favourites:
-            self._votes[seat] += 1
-        for (one, its), (other, theirs) in combinations(favourites, 2):
-            self._pairs[one, other, its == theirs] += 1
-        for seat, absence in verdict.absences.items():
-            self._absences[seat, absence["kind"]] += 1
+    def _add_marks(self, verdicts: Sequence[Verdict]) -> None:
+        form = self._form
+        for v in verdicts:
+            if isinstance(v.gold, str) and (form.kind == "rank" or v.gold not in form.options):
+                self._marks[v.question, None] += 1
+            elif v.gold is not None and v.verdict is not None:
+                self._marks[v.question, form.is_right(v.verdict, v.gold)] += 1
 
-    def summary(self, questions: Sequence[str], seats: list[str]) -> Summary:
+    def _add_seats(self, verdicts: Sequence[Verdict]) -> None:
+        favourites = np.full((len(self._seats), len(verdicts)), -1)
+        for at, seat in enumerate(self._seats):
+            rows, shares = shares_of(verdicts, seat, self._form.options)
+            favourites[at, rows] = shares.argmax(-1)
+        for at, own in enumerate(favourites):
+            theirs = favourites[at:, own >= 0]
+            self._met[at, at:] += (theirs >= 0).sum(-1)
+            self._agreed[at, at:] += (theirs == theirs[0]).sum(-1)
+
+    def summary(self, questions: Sequence[str], egress: list[Line]) -> Summary:
+        seats, met, agreed = self._seats, self._met.tolist(), self._agreed.tolist()
         return Summary(
-            egress=[],
+            egress=egress,
             items=self._statuses.total(),
             decided=self._statuses["decided"],
             abstained=self._statuses["abstained"],
             failed=self._statuses["failed"],
             accuracy=self._accuracy(questions),
-            unknown_gold=self._unknown_gold,
+            unknown_gold=sum(count for (_, mark), count in self._marks.items() if mark is None),
             questions=[self._question(question) for question in questions],
-            seats={seat: {"votes": self._votes[seat], "absences": _of(seat, self._absences)} for seat in seats},
+            seats={
+                seat: {"votes": met[at][at], "absences": _of(seat, self._absences)} for at, seat in enumerate(seats)
+            },
             agreement=[
-                {"seats": list(pair), "rows": rows, "share": self._pairs[min(pair), max(pair), True] / rows}
-                for pair in combinations(seats, 2)
-                if (rows := self._pairs[min(pair), max(pair), True] + self._pairs[min(pair), max(pair), False])
+                {"seats": [seats[a], seats[b]], "rows": met[a][b], "share": agreed[a][b] / met[a][b]}
+                for a, b in combinations(range(len(seats)), 2)
+                if met[a][b]
             ],
             first_problem=self._first_problem,
             fake=self._fake,
@@ -142,6 +142,12 @@ class Tally:
     def _accuracy(self, questions: Sequence[str]) -> float | None:
         right, wrong = (sum(self._marks[question, mark] for question in questions) for mark in (True, False))
         return right / (right + wrong) if right + wrong else None
+
+
+def _name(answer: Answer) -> str:
+    if isinstance(answer, str):
+        return answer
+    return " > ".join(answer) if isinstance(answer, list) else f"{answer:.0f}"
 
 
 def _of(owner: str, counts: Counter[tuple[str, str]]) -> dict[str, int]:

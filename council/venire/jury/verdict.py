@@ -62,7 +62,7 @@ class Verdict:
 
     def row(self) -> dict[str, Any]:
         """As the output file has it: the fields after `reason` appear only when they say something."""
-        row = dict(vars(self))
+        row = vars(self).copy()
         for name in ("absences", "reasons", "hard", "fake", "local_only", "sent_to"):
             if not row[name]:
                 del row[name]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from venire.prompts.votes import VotePrompt
 from venire_serving.contract import Absence, Message, Outcome, Read, Reading
 
 Leans = dict[tuple[str, str], Floats]  # by seat and neutral prompt
+Result = TypeVar("Result")
 
 
 class Case(NamedTuple):
@@ -62,24 +63,26 @@ class Voter:
 
     async def vote(self, cases: Sequence[Case], account: Account | None = None) -> list[Vote | Absence]:
         """An `account` takes the calls that hold these cases, and not those that measure the lean."""
-        size, started = len(self._form.pairs) if self._form.compares else 1, time.perf_counter()
+        started = time.perf_counter()
         outcomes, reasons = await self._ask(cases, LEAST_MASS, account or self._account)
         # Engines in one process take turns, so their own count is truer than the clock.
-        own = 0 if reasons else sum(outcome.seconds for outcome in outcomes if isinstance(outcome, Reading))
+        own = 0 if reasons else sum([outcome.seconds for outcome in outcomes if isinstance(outcome, Reading)])
         seconds = (own or time.perf_counter() - started) / max(len(cases), 1)
-        self.counts["reads"] += sum(
-            not (isinstance(outcome, Absence) and (outcome.kind == "no_money" or outcome is given))
-            for outcome, given in zip_longest(outcomes, reasons)
-        )
+        absent = [(one, given) for one, given in zip_longest(outcomes, reasons) if isinstance(one, Absence)]
+        self.counts["reads"] += len(outcomes) - sum(one.kind == "no_money" or one is given for one, given in absent)
         if self._form.compares:
-            outcomes = [self._compare(outcomes[start : start + size]) for start in range(0, len(outcomes), size)]
+            outcomes = self._compare(outcomes)
         elif self.juror.facts.leans and not self.juror.fake:  # a script means what it says
             await self._correct(cases, outcomes)
-        noted = [self._noted(reasons[at : at + size]) for at in range(0, len(reasons), size)] or [[]] * len(outcomes)
+        noted = list(map(self._noted, self._by_case(reasons))) or [[]] * len(outcomes)
         return [
             Vote(one.probabilities, one.mass, one.hard, notes, seconds) if isinstance(one, Reading) else one
             for one, notes in zip(outcomes, noted, strict=True)
         ]
+
+    def _by_case(self, results: list[Result]) -> list[list[Result]]:
+        size = len(self._form.pairs) if self._form.compares else 1
+        return [results[at : at + size] for at in range(0, len(results), size)]
 
     async def _reasons(self, cases: Sequence[Case], account: Account) -> list[Reason | Absence]:
         """One for each read. They are written greedily, so that a vote is the same each time."""
@@ -131,24 +134,27 @@ class Voter:
             for o in outcomes
         ]
 
-    def _compare(self, outcomes: list[Outcome]) -> Outcome:
-        readings = [outcome for outcome in outcomes if isinstance(outcome, Reading)]
-        if len(readings) < len(outcomes):
-            return next(outcome for outcome in outcomes if isinstance(outcome, Absence))
-        shares = borda(self._form, np.array([[reading.probabilities for reading in readings]]))[0]
-        return Reading(shares.tolist(), min(r.mass for r in readings), any(r.hard for r in readings))
+    def _compare(self, outcomes: list[Outcome]) -> list[Outcome]:
+        """One for each case, which its first absence spoils."""
+        cases = self._by_case(outcomes)
+        absences = [next((one for one in case if isinstance(one, Absence)), None) for case in cases]
+        whole = [cast(list[Reading], case) for case, absence in zip(cases, absences, strict=True) if not absence]
+        given = np.array([[one.probabilities for one in case] for case in whole]).reshape(-1, len(self._form.pairs), 2)
+        readings = (
+            Reading(shares, min(one.mass for one in case), any(one.hard for one in case))
+            for shares, case in zip(borda(self._form, given).tolist(), whole, strict=True)
+        )
+        return [absence or next(readings) for absence in absences]
 
     async def _correct(self, cases: Sequence[Case], outcomes: list[Outcome]) -> None:
-        leans: dict[str, Floats | Absence] = {}
-        for index, (case, outcome) in enumerate(zip(cases, outcomes, strict=True)):
+        by_question: dict[str, dict[int, Reading]] = {}
+        for at, (case, outcome) in enumerate(zip(cases, outcomes, strict=True)):
             if isinstance(outcome, Reading) and not outcome.hard:
-                if case.question not in leans:
-                    leans[case.question] = await self._lean(case.question)
-                if isinstance(lean := leans[case.question], Absence):
-                    outcomes[index] = lean
-                else:
-                    corrected = softmax(logs(np.array(outcome.probabilities)) - lean)
-                    outcomes[index] = Reading(corrected.tolist(), outcome.mass)
+                by_question.setdefault(case.question, {})[at] = outcome
+        for question, readings in by_question.items():
+            lean = await self._lean(question)
+            for at, outcome in zip(readings, _without(lean, list(readings.values())), strict=True):
+                outcomes[at] = outcome
 
     async def _lean(self, question: str) -> Floats | Absence:
         """The seat's mean log-probabilities on evidence that favours no answer. No row has a part in it."""
@@ -164,6 +170,13 @@ class Voter:
                         return Absence(outcome.kind, f"while its lean was measured: {outcome.detail}")
                 self._leans[key] = _mean_of_groups(answers, len(self._form.options))
         return self._leans[key]
+
+
+def _without(lean: Floats | Absence, readings: list[Reading]) -> list[Outcome]:
+    if isinstance(lean, Absence):
+        return [lean] * len(readings)
+    corrected = softmax(logs(np.array([reading.probabilities for reading in readings])) - lean).tolist()
+    return [Reading(shares, reading.mass) for shares, reading in zip(corrected, readings, strict=True)]
 
 
 def _mean_of_groups(groups: Sequence[Sequence[Outcome]], options: int) -> Floats:

@@ -37,9 +37,17 @@ def is_quote(quote: str, evidence: Sequence[str]) -> bool:
 
 
 def _passages(evidence: Sequence[str]) -> list[str]:
+    """There are none for more text than a grammar can list."""
+    if sum(map(len, evidence)) > MOST_VALUES * LONGEST_PASSAGE:
+        return []
     sentences = (sentence for text in evidence for sentence in _BREAKS.split(text))
-    pieces = (piece.strip() for sentence in sentences for piece in wrap(sentence, LONGEST_PASSAGE))
-    return list(dict.fromkeys(filter(None, pieces)))
+    return list(dict.fromkeys(filter(None, (piece.strip() for sentence in sentences for piece in _pieces(sentence)))))
+
+
+def _pieces(sentence: str) -> list[str]:
+    return (
+        [sentence] if len(sentence) <= LONGEST_PASSAGE and sentence.isprintable() else wrap(sentence, LONGEST_PASSAGE)
+    )
 
 
 def _folded(text: str) -> str:

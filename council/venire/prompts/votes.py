@@ -31,7 +31,7 @@ EVERYDAY = (
 )
 
 
-def reading_order(texts: Sequence[str]) -> Sequence[int]:
+def _reading_order(texts: Sequence[str]) -> Sequence[int]:
     """The columns' own order, but a text that dwarfs the rest goes first: it is the likeliest to be shared."""
     first = dwarfing(texts) if len(texts) > 1 else None
     return [first, *range(first), *range(first + 1, len(texts))] if first else range(len(texts))
@@ -48,21 +48,27 @@ class VotePrompt:
         self._form = form
         self._names = [_words(str(column)).capitalize() for column in columns]
         self._labels = ("A", "B") if form.compares else tuple(map(_words, form.options))
-        self._head = (f"{plain(instructions.strip())}\n\n" if instructions else "") + f"{self._rule()}\n\n"
+        self.head = (f"{plain(instructions.strip())}\n\n" if instructions else "") + f"{self._rule()}\n\n"
         answers = {"yes", "no"} <= set(map(str.casefold, self._labels))
         self._categories = form.kind == "options" and len(self._labels) > 2 and not answers
         parts = _parts(self._labels)
         self.replies = (*self._labels, *parts)
         self.owners = [*range(len(self._labels)), *parts.values()]  # for each reply, the option that it stands for
 
+    def in_order(self, texts: Sequence[str]) -> Sequence[str]:
+        """A row's texts as its first prompt shows them."""
+        if len(self._names) < 2 or not texts:
+            return texts
+        return [*(texts[at] for at in _reading_order(texts[: len(self._names)])), *texts[len(self._names) :]]
+
     def bodies(self, texts: Sequence[str]) -> list[str]:
         """One for each read of a vote: the prompt up to the end of the evidence."""
-        shared, compared = texts[: len(self._names)], texts[len(self._names) :]
-        body = self._head + "\n".join([f"{self._names[at]}: {quoted(shared[at])}" for at in reading_order(shared)])
+        shared, compared = texts[: len(self._names)], list(map(quoted, texts[len(self._names) :]))
+        body = self.head + "\n".join([f"{self._names[at]}: {quoted(shared[at])}" for at in _reading_order(shared)])
         if not compared:
             return [body]
         body += "\n" if shared else ""
-        return [f"{body}Option A: {quoted(compared[a])}\nOption B: {quoted(compared[b])}" for a, b in self._form.pairs]
+        return [f"{body}Option A: {compared[a]}\nOption B: {compared[b]}" for a, b in self._form.pairs]
 
     def quotable(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
         """For each of those bodies, the texts to quote from. A claim beside a document is no evidence for itself."""

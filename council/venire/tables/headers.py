@@ -109,7 +109,7 @@ def _header(grid: Grid, lines: list[Line]) -> Header:
 
 
 def _filled(grid: Grid) -> Iterator[Line]:
-    return ((line, cells) for line, cells in grid() if any(str(cell).strip() for cell in cells))
+    return (line for line in grid() if any(map(str.strip, map(str, line[1]))))
 
 
 def _count(cells: Sequence[Any] | str) -> int:

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from pydantic_core import from_json
 
 from venire.errors import InputError
 from venire.tables import headers
@@ -45,7 +47,7 @@ def open_table(path: Path) -> Table:
 
 def from_items(items: Iterable[Any], source: str) -> Table:
     """Mappings are rows, and a string is a row with the one column `text`."""
-    rows = [_record(item, f"item {number}") for number, item in enumerate(items, 1)]
+    rows = [_record(item, "item", number) for number, item in enumerate(items, 1)]
     return _of_records(source, lambda: iter(rows))
 
 
@@ -71,33 +73,38 @@ def _parsed(path: Path, hint: str) -> Any:
         raise InputError(f"{path} is not valid JSON ({error}){hint}.") from error
 
 
-def _record(item: Any, place: str) -> Row:
-    if isinstance(item, dict | Mapping):
+def _record(item: Any, unit: str, number: int) -> Row:
+    if isinstance(item, (dict, Mapping)):
         return Row(item)
-    return Row({"text": item}) if isinstance(item, str) else Row({}, f"{place} is neither an object nor a string")
+    if isinstance(item, str):
+        return Row({"text": item})
+    return Row({}, f"{unit} {number} is neither an object nor a string")
 
 
 def _of_records(source: str, rows: Callable[[], Iterator[Row]]) -> Table:
-    columns, total = Counter[str](), 0
-    for row in rows():
-        columns.update(iter(row.cells))
-        total += bool(row.cells)
+    columns, total, filled = Counter[str](), 0, (row.cells for row in rows() if row.cells)
+    for names, alike in groupby(map(tuple, filled)):
+        columns.update(dict.fromkeys(names, count := sum(1 for _ in alike)))
+        total += count
         headers.check_width(source, len(columns))
     return Table(source, list(columns), rows, frozenset(name for name, count in columns.items() if 2 * count < total))
 
 
 def _jsonl(path: Path) -> Table:
     file = TextFile(path)
+    return _of_records(
+        str(path), lambda: (_line(line, number) for number, line in enumerate(file.lines(), 1) if line.strip())
+    )
 
-    def rows() -> Iterator[Row]:
-        for number, line in enumerate(file.lines(), 1):
-            try:
-                if line.strip():
-                    yield _record(json.loads(line), f"line {number}")
-            except (ValueError, RecursionError) as error:
-                yield Row({}, f"line {number} is not valid JSON ({getattr(error, 'msg', 'past a limit')})")
 
-    return _of_records(str(path), rows)
+def _line(line: str, number: int) -> Row:
+    try:
+        return _record(from_json(line), "line", number)
+    except ValueError:  # the slower parser keeps the id of a row that holds half of a surrogate pair
+        try:
+            return _record(json.loads(line), "line", number)
+        except (ValueError, RecursionError) as error:
+            return Row({}, f"line {number} is not valid JSON ({getattr(error, 'msg', 'past a limit')})")
 
 
 def _json(path: Path) -> Table:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -41,7 +42,7 @@ class TextFile:
 
     def lines(self) -> Iterator[str]:
         with self._open() as file:
-            for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 1):
+            for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE + 1), ""), 1):
                 if len(line) > LONGEST_LINE:
                     raise InputError(f"{self.path}, line {number} is past the limit of {LONGEST_LINE:,} characters.")
                 if "\0" in line:
