@@ -24,3 +24,8 @@ def test_a_faulty_file_is_refused_and_no_key_is_told(tmp_path, text):
     with pytest.raises(SetupError) as refusal:
         load(tmp_path / "keys.yaml", text)
     assert "secret" not in str(refusal.value)
+
+
+def test_the_faulty_line_is_named(tmp_path):
+    with pytest.raises(SetupError, match="line 2"):
+        load(tmp_path / "keys.yaml", "a: one\nb:\N{NO-BREAK SPACE}two\nc: three\n")

@@ -72,3 +72,9 @@ def test_a_profile_is_picked_from_the_hardware(gpus, mebibytes, name):
 def test_a_bad_fleet_names_its_fault(given, cause):
     with pytest.raises(SetupError, match=cause):
         planner.plan(fleet(**given))
+
+
+def test_an_empty_file_does_not_pass_for_the_default_fleet(tmp_path):
+    (path := tmp_path / "fleet.yaml").touch()
+    with pytest.raises(SetupError, match="is empty"):
+        profiles.choose(file=path)

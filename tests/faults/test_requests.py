@@ -1,6 +1,8 @@
 """Each limit on a request is refused by a gateway that is held to little memory and processor time."""
 
+import json
 from functools import reduce
+from pathlib import Path
 
 from tests.faults.test_gateway import JOB, QUESTION, gateway
 
@@ -12,6 +14,7 @@ USUAL = {
     "votes": JOB, "jobs": JOB, "deliberations": QUESTION, "reads": {"model": "small", "reads": [READ]},
     "writes": {"model": "small", "writes": [WRITE]}, "chat/completions": {"model": "small", "messages": [SAID]},
     "gate": {"claim": "It works.", "council": "play"}, "calibrations": {"votes": [ROW]}, "recounts": {"votes": [ROW]},
+    "calibrations/report": {},
 }  # fmt: skip
 DEEP = reduce(lambda inner, _: {"items": inner}, range(99), {})
 FORMAT = {"type": "json_schema", "json_schema": {"schema": DEEP}}
@@ -20,6 +23,11 @@ FAULTS = [0] * 2_000_000  # each would be reported at a cost of hundreds of byte
 
 def names(count):
     return [f"c{number}" for number in range(count)]
+
+
+def questions(count):
+    saved = json.loads((Path(__file__).parents[1] / "formats/samples/calibration.json").read_text())
+    return saved | {"binding": None, "lessons": [saved["lessons"][0] | {"question": name} for name in names(count)]}
 
 
 def past():
@@ -60,6 +68,7 @@ def past():
         ("calibrations", {"labels": 5001}, "5000"),
         ("calibrations", {"votes": FAULTS}, "votes.0"),
         ("calibrations", {"votes": [ROW | {"votes": dict.fromkeys(names(1001), "yes")}]}, "1,000"),
+        ("calibrations/report", {"calibration": questions(11)}, "10 questions"),
         ("recounts", {"votes": [ROW | {"votes": dict.fromkeys(names(1001), "yes")}]}, "1,000"),
     ]  # fmt: skip
 

@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -39,9 +41,16 @@ def _read(path: Path) -> list[tuple[str, str]]:
     """As nodes, so that every value stays text, and a name can have two keys while one replaces the other."""
     try:
         root = yaml.compose(read_text(path), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):  # its message would quote a key
-        root = None
-    pairs = [(name.value, key.value) for name, key in root.value] if isinstance(root, yaml.MappingNode) else []
-    if not pairs or not all(isinstance(part, str) and part.strip() for pair in pairs for part in pair):
-        raise SetupError(f"{path} must have a line of the form `name: key` for each key.")
-    return [(name, key.strip()) for name, key in pairs]
+    except (yaml.YAMLError, RecursionError) as error:  # its message would quote a key
+        raise _faulty(path, getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)) from None
+    if not (isinstance(root, yaml.MappingNode) and root.value):
+        raise _faulty(path, root and root.start_mark)
+    for node in chain.from_iterable(root.value):
+        if not (isinstance(node.value, str) and node.value.strip()):
+            raise _faulty(path, node.start_mark)
+    return [(name.value, key.value.strip()) for name, key in root.value]
+
+
+def _faulty(path: Path, mark: Any) -> SetupError:
+    where = f"{path}, line {mark.line + 1}" if mark else path
+    return SetupError(f"{where}: each line must be a name, a colon, a plain space and a key.")

@@ -21,7 +21,9 @@ def choose(profile: str | None = None, file: Path | None = None, council: Path |
     if profile and profile not in names():
         raise SetupError(f"There is no profile {profile!r}; {nearest(profile, names())}")
     path = file or FOLDER / f"{profile or suited(this_machine())}.yaml"
-    return load(Fleet, path).completed(council, file.parent if file else Path())
+    if not (fleet := load(Fleet, path)).model_fields_set:
+        raise SetupError(f"{path} is empty; list the fleet's models in it.")
+    return fleet.completed(council, file.parent if file else Path())
 
 
 def suited(found: Hardware) -> str:
