@@ -58,7 +58,13 @@ def describe(settings: Settings, seated: list[Juror]) -> dict[str, Any]:
         "text": settings.file.name if settings.file else "generated",
         "seed": settings.seed,
         "repeats": settings.repeats,
+        **machine(),
+        "peak_memory_bytes": {juror.name: memory.peak_bytes(juror.config.url) for juror in seated},
+    }
+
+
+def machine() -> dict[str, Any]:
+    return {
         "machine": {"architecture": platform.machine(), "cores": usable_cores(), "device": precision.device().type},
         "versions": {name: version(name) for name in ("venire", "torch", "transformers")},
-        "peak_memory_bytes": {juror.name: memory.peak_bytes(juror.config.url) for juror in seated},
     }

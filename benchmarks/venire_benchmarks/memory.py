@@ -21,6 +21,12 @@ def peak_bytes(url: str | None) -> int | None:
     return None
 
 
+def peak_of(process: int) -> int | None:
+    with suppress(psutil.Error, OSError):
+        return _status(psutil.Process(process), "VmHWM")
+    return None
+
+
 def held(url: str) -> dict[str, int]:
     """By a gateway, each model's replicas and the rest of its Ray. Mapped files, which the system may drop, aside."""
     sizes, gateway = Counter[str](), _listener(url)

@@ -39,7 +39,26 @@ def tables(result: Result) -> list[Table]:
         held = [[name, *(number(size / 1e6) for size in row)] for name, row in sizes.items()]
         kinds = [[name, *_counts(one)] for name, one in result["kinds"].items()]
         return [(["MB, by quarter", "1st", "2nd", "3rd", "4th", "peak"], held), (["", *COUNT_HEADER], kinds)]
+    if figures.kind == "features":
+        return [_features(result["tasks"])]
     return [(["", figures.unit], [[f"{work}: {who}", number(rate)] for (work, who), rate in figures.rates.items()])]
+
+
+def _features(tasks: list[Result]) -> Table:
+    ways, rows = list({way: None for task in tasks for way in task["seconds"]}), []
+    for task in tasks:
+        seconds = task["floor_seconds"], *map(task["seconds"].get, ways)
+        peak = number(task["peak_bytes"] / 1e6) if "peak_bytes" in task else ""
+        rows.append(
+            [
+                f"{task['feature']}, x{task['size']}",
+                f"{task['rows']:,}",
+                *map(number, seconds),
+                peak,
+                str(task.get("failed") or ""),
+            ]
+        )
+    return ["seconds", "rows", "floor", *ways, "CLI's MB", "failed"], rows
 
 
 def _counts(count: Result) -> list[str]:
@@ -55,7 +74,7 @@ def write(result: Result, path: Path) -> Path:
     _save(path, json.dumps(result, indent=2))
     figures = Figures.of(result)
     notes = [f"{name}: {value}" for name, value in figures.settings.items()]
-    draw = {"serve": plots.latency, "soak": plots.memory}.get(figures.kind)
+    draw = {"serve": plots.latency, "soak": plots.memory, "features": plots.over_floor}.get(figures.kind)
     return _page(
         path.with_suffix(".html"), title=f"Venire's speed: {figures.kind}", notes=notes,
         plot=draw(result) if draw else _bars(figures.rates.items(), figures.unit), tables=tables(result),

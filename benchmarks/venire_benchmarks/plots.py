@@ -24,6 +24,20 @@ def bars(groups: dict[str, dict[str, float]], unit: str) -> str:
     return data_url(figure)
 
 
+def over_floor(result: dict[str, Any]) -> str:
+    tasks = result["tasks"]
+    figure = Figure((7.5, 0.25 * len(tasks) + 1.2), layout="constrained")
+    axes = figure.subplots()
+    for way, marker in zip({way: None for task in tasks for way in task["seconds"]}, "osD^x", strict=False):
+        times = [task["seconds"].get(way, float("nan")) / task["floor_seconds"] for task in tasks]
+        axes.plot(times, range(len(tasks)), marker, label=way, alpha=0.7)
+    axes.set_yticks(range(len(tasks)), [f"{task['feature']}, x{task['size']}" for task in tasks])
+    axes.set(xscale="log", xlabel="times the floor", ylim=(len(tasks) - 0.5, -0.5))
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside upper center", ncols=5)
+    return data_url(figure)
+
+
 def latency(result: dict[str, Any]) -> str:
     levels, figure = [level for level in result["levels"] if level["answered"]], Figure((7.5, 4), layout="constrained")
     axes, rates = figure.subplots(), [level["verdicts_per_second"] for level in levels]

@@ -5,7 +5,6 @@ import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 from statistics import geometric_mean, median
 from typing import Any, cast
 
@@ -15,9 +14,9 @@ from venire.dispatch import Juror, seated
 from venire.errors import SetupError
 from venire_benchmarks import contest, floor
 from venire_benchmarks.contest import ENGINE, SETTLE_SECONDS, Settings
+from venire_benchmarks.shapes import distinct_tokens
 from venire_benchmarks.workloads import WORKLOADS, Workload, source_words
 from venire_serving.contract import Absence, Precision, Read
-from venire_serving.tree.cache import common_length
 
 FORMAT = 1
 
@@ -85,9 +84,8 @@ async def _compare(workload: Workload, words: list[str], jurors: list[Juror], se
         rates.append(await floor.matrix_rate(cast(Precision, ours.facts.precision)))
         for juror in jurors:
             runs[juror.name].append(await _run(juror, reads))
-    prompts = sorted(engine.chat.tokens(read.messages) for read in reads)
-    tokens = sum(map(len, prompts))
-    distinct = tokens - sum(common_length(np.array(one), np.array(next_one)) for one, next_one in pairwise(prompts))
+    prompts = [engine.chat.tokens(read.messages) for read in reads]
+    tokens, distinct = sum(map(len, prompts)), distinct_tokens(prompts)
     allowed = len(reads) * max(rates) / (2e9 * cast(float, ours.facts.cost) * distinct)
     engines = {name: _figures(passes, runs[ENGINE]) for name, passes in runs.items()}
     speed, *peer_speeds = (figures["reads_per_second"] for figures in engines.values())

@@ -91,6 +91,12 @@ def _gate(result: Result) -> Rates:
         yield from ((f"{part} time", share, 1000 / milliseconds) for share, milliseconds in times.items())
 
 
+def _features(result: Result) -> Rates:
+    for task in result["tasks"]:
+        work = f"{task['feature']}, x{task['size']}"
+        yield from ((work, way, task["rows"] / seconds) for way, seconds in task["seconds"].items())
+
+
 def _card(result: Result) -> Rates:
     for model in result["models"]:
         for name, reads in result.get(model, {}).get("reads", {}).items():
@@ -107,5 +113,6 @@ KINDS: dict[str, tuple[str, Callable[[Result], Rates]]] = {
     "soak": ("requests a minute", _soak),
     "verdicts": ("verdicts a second", _verdicts),
     "gate": ("decisions a second", _gate),
+    "features": ("rows a second", _features),
     "card": ("reads a second", _card),
 }

@@ -1,6 +1,8 @@
 """Four shapes of jury work, from no sharing to much."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from os.path import commonprefix
 
 
 @dataclass(frozen=True)
@@ -20,3 +22,7 @@ SHAPES = (
     Shape("five lenses an abstract", documents=8, words=220, lenses=5),
     Shape("ten claims a document", documents=12, words=70, claims=10),
 )
+
+
+def distinct_tokens(prompts: list[list[int]]) -> int:
+    return sum(map(len, prompts)) - sum(len(commonprefix(pair)) for pair in pairwise(sorted(prompts)))

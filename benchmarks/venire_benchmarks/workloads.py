@@ -35,21 +35,22 @@ class Workload(Shape):
         chance = random.Random(f"{seed} {self.name}")
         prompt = VotePrompt(Form.of(), ["document", "claim"] if self.claims else ["text"], f"Batch {nonce}.")
 
-        def text(length: int) -> str:
-            start = chance.randrange(len(words))
-            return " ".join(words[(start + at) % len(words)] for at in range(round(length * chance.uniform(*SPREAD))))
-
         reads = []
         for _ in range(self.documents * scale):
-            document = text(self.words)
+            document = passage(words, self.words, chance)
             question = "Does the document state the claim?" if self.claims else "Is the text favourable on the whole?"
-            for row in [[document, text(CLAIM_WORDS)] for _ in range(self.claims)] or [[document]]:
+            for row in [[document, passage(words, CLAIM_WORDS, chance)] for _ in range(self.claims)] or [[document]]:
                 body = prompt.bodies(row)[0]
                 reads += [prompt.read(body, question, lens) for lens in LENSES[: self.lenses] or [None]]
         return reads
 
 
 WORKLOADS = tuple(Workload(**vars(shape)) for shape in SHAPES)
+
+
+def passage(words: list[str], length: int, chance: random.Random) -> str:
+    start = chance.randrange(len(words))
+    return " ".join(words[(start + at) % len(words)] for at in range(round(length * chance.uniform(*SPREAD))))
 
 
 def source_words(path: Path | None, seed: str) -> list[str]:

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from venire_cli import bench_gate, bench_juries, flags
+from venire_cli import bench_features, bench_gate, bench_juries, flags
 from venire_cli.terminal import say, show, show_json, show_table
 
 app = Typer(help="Measure speed on this machine.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(bench_features.app)
 app.add_typer(bench_juries.app)
 app.add_typer(bench_gate.app)
 

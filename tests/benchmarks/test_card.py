@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from venire_benchmarks.card import models, prompts
+from venire_benchmarks.shapes import distinct_tokens
 
 
 def test_the_check_runs_without_the_libraries_of_the_cpu_path_and_of_grammars():
@@ -15,6 +16,7 @@ import sys
 sys.modules.update(dict.fromkeys("numba llvmlite psutil xgrammar jsonschema pydantic venire".split()))
 import venire_benchmarks.card.__main__
 from venire_benchmarks.card import bare, contest, models
+from venire_benchmarks.shapes import distinct_tokens
 batch = contest.Batch(contest.Runner(models.build(models.SMALL["tiny"])), cache_bytes=0)
 bare.read(batch, [[5, 6]], [3, 4])
 print(bare.finish(batch, bare.start_writes(batch, 1024, [[5]], bare.Sampling(2)))[0].tokens_out)
@@ -36,4 +38,4 @@ def test_the_work_counted_is_that_of_the_models_matrices(name, billions):
 def test_distinct_tokens_are_the_nodes_of_the_prefix_tree():
     for some in prompts.workloads(scale=0, seed=1).values():
         nodes = {tuple(prompt[: end + 1]) for prompt in some for end in range(len(prompt))}
-        assert prompts.distinct_tokens(some) == len(nodes)
+        assert distinct_tokens(some) == len(nodes)

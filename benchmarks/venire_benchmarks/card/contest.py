@@ -11,6 +11,7 @@ from transformers import PreTrainedModel
 from venire_benchmarks.card import bare, models, prompts
 from venire_benchmarks.card.prompts import OPTIONS, Prompts
 from venire_benchmarks.floor import seconds
+from venire_benchmarks.shapes import distinct_tokens
 from venire_kernels.device import INTERPRETED, Array
 from venire_serving.contract import Sampling
 from venire_serving.tree.batch import Batch
@@ -50,7 +51,7 @@ def _reads(
         times.append(seconds(work))
     if not (difference := float(np.abs(found - plain[1]).max())) < WRONG:
         raise RuntimeError(f"a probability differs from transformers' by {difference:.2f}")
-    taken, distinct = times[-1], prompts.distinct_tokens(some)
+    taken, distinct = times[-1], distinct_tokens(some)
     return {
         "reads": len(some), "tokens": sum(map(len, some)), "distinct tokens": distinct,
         "reads a second": len(some) / taken, "times transformers": plain[0] / taken,

@@ -1,8 +1,6 @@
 """Token ids in the shapes of the four workloads."""
 
 import random
-from itertools import pairwise
-from os.path import commonprefix
 
 from venire_benchmarks.shapes import CLAIM_WORDS, SHAPES, SPREAD, Shape
 
@@ -38,7 +36,3 @@ def replies(count: int, shared: int, own: int) -> Prompts:
     chance = random.Random(count)
     opening = chance.choices(IDS, k=shared)
     return [opening + chance.choices(IDS, k=own) for _ in range(count)]
-
-
-def distinct_tokens(prompts: Prompts) -> int:
-    return sum(map(len, prompts)) - sum(len(commonprefix(pair)) for pair in pairwise(sorted(prompts)))

@@ -1,0 +1,1 @@
+"""Every feature through every interface, small and ten times as large, beside its floor and a peer."""
