@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from venire.errors import InputError
-from venire.jury.columns import LOCAL_ONLY_NAME, is_local_only, text_of
+from venire.jury.columns import is_local_only, marking, text_of
 from venire.jury.questions import folded
 from venire.protocols.matters import Matter
 from venire.tables.reading import Row, Table, open_table
@@ -23,10 +23,13 @@ class Entry(NamedTuple):
 def entries(source: Path, shared: Matter, all_inside: bool = False) -> Iterator[Entry]:
     """A row that is marked local-only is left with a problem, unless every seat that would see it is inside."""
     table, number = _table(source), 0
-    columns = _columns(table)
+    columns = _columns(table, marks := marking(table.columns))
     for number, (cells, problem) in enumerate(bounded(table), 1):
         name, question, context = (text_of(cells.get(column)) for column in columns)
-        item, own = name.encode(errors="replace").decode() or number, shared._replace(local_only=is_local_only(cells))
+        item, own = (
+            name.encode(errors="replace").decode() or number,
+            shared._replace(local_only=is_local_only(cells, marks)),
+        )
         if own.local_only and not all_inside:
             problem = problem or f"row {number}: it is marked local-only, and a seat that is outside would see it"
         try:
@@ -49,6 +52,13 @@ def bounded(table: Table) -> Iterator[Row]:
         yield row
 
 
+def lacking(table: Table, needed: str) -> InputError:
+    """A file in which no row can be read has no columns, and that is then the cause."""
+    if not table.columns and (problem := next((row.problem for row in table.rows()), None)):
+        return InputError(f"{table.source}: {problem}.")
+    return InputError(f"{table.source} needs {needed}, and has {', '.join(map(str, table.columns)) or 'none'}.")
+
+
 def _table(source: Path) -> Table:
     if source.suffix.lower() != ".txt":
         return open_table(source)
@@ -56,11 +66,10 @@ def _table(source: Path) -> Table:
     return Table(str(source), ["question"], lambda: (Row({"question": line}) for line in lines() if line.strip()))
 
 
-def _columns(table: Table) -> tuple[str, str, str]:
+def _columns(table: Table, marks: list[str]) -> tuple[str, str, str]:
     """Those of the id, the question and the context."""
-    names = {folded(str(column)): column for column in table.columns if not LOCAL_ONLY_NAME.fullmatch(str(column))}
+    names = {folded(str(column)): column for column in table.columns if column not in marks}
     others = [column for name, column in names.items() if name not in ("id", "context")]
     if (question := names.get("question", others[0] if len(others) == 1 else None)) is None:
-        has = ", ".join(map(str, others)) or "none"
-        raise InputError(f"{table.source} needs a column named question, and has {has}.")
+        raise lacking(table, "a column named question")
     return names.get("id", "id"), question, names.get("context", "context")

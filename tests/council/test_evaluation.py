@@ -193,3 +193,18 @@ def test_a_probe_with_no_guesses_is_not_measured_and_takes_no_insider():
     for insider in ("fake:bravo-7b", "fake:d"):
         with pytest.raises(venire.SetupError, match="sits on the council"):
             probe(runs, insider)
+
+
+def test_a_file_with_no_readable_row_names_the_cause(tmp_path):
+    (path := tmp_path / "tasks.jsonl").write_text('[\n{"question": "Why?", "gold": "So."},\n]\n')
+    for read in (evaluate, venire.Council(["fake:a", "fake:b"], "fake:c").ask_file):
+        with pytest.raises(venire.InputError, match="line 1 is not valid JSON"):
+            read(path)
+
+
+def test_the_first_questions_go_through_every_arm_before_the_next(tmp_path):
+    council, notices = venire.Council(["fake:a", "fake:b"], "fake:c"), []
+    terms = {"options": ["yes", "no"], "protocol": "deliberate", "against": [], "notice": notices.append}
+    found = evaluate(table(tmp_path, 13, gold="yes"), council=council, **terms)
+    assert notices[-3:] == ["chair alone: 12 of 13", "council: 13 of 13", "chair alone: 13 of 13"]
+    assert [row.item for row in found.rows] == [*range(1, 14)] * 2

@@ -156,3 +156,8 @@ def test_reading_the_record_loads_nothing_that_calls_a_model(run):
     subprocess.run(
         [sys.executable, "-c", f"import sys, venire; {work}; assert not {heavy} & {{*sys.modules}}"], check=True
     )
+
+
+@pytest.mark.parametrize("end", [b"\r\n", b"\r"])
+def test_other_line_ends_are_no_damage(run, end):
+    assert venire.replay(rewritten(run, lambda lines: [line.replace(b"\n", end) for line in lines])) == run

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from venire.entries import bounded
+from venire.entries import bounded, lacking
 from venire.errors import InputError
 from venire.jury.columns import is_local_only, text_of
 from venire.jury.questions import Form, folded
@@ -49,8 +49,7 @@ def read_tasks(source: Path, options: Sequence[str] | None, limit: int | None) -
     table, form = open_table(source), None if options is None else Form.of(options)
     names = {folded(str(column)): column for column in table.columns}
     if "question" not in names or not {"gold", "rubric"} & names.keys():
-        has = ", ".join(map(str, table.columns)) or "none"
-        raise InputError(f"{source} needs a column named question and one named gold or rubric, and has {has}.")
+        raise lacking(table, "a column named question and one named gold or rubric")
     tasks, skipped, rows = list[Task](), 0, dict[str, int]()
     for number, (cells, problem) in enumerate(bounded(table), 1):
         try:

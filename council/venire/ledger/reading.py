@@ -35,7 +35,7 @@ def find(name: Path | str) -> Path:
 
 
 def read(path: Path) -> Record:
-    lines = [(number, text) for number, text in enumerate(_content(path).split(b"\n"), 1) if text.strip()]
+    lines = [(number, text) for number, text in enumerate(_content(path).splitlines(), 1) if text.strip()]
     chain = _Chain(path)
     for number, text in lines:
         try:
