@@ -9,8 +9,8 @@ from itertools import count, cycle
 from statistics import median
 from typing import Any
 
-from venire import docket
 from venire.dispatch import Juror, seated
+from venire.entries import entries
 from venire.errors import InputError, SetupError
 from venire.papers.quorum import Sheet
 from venire.prompts import openings
@@ -55,7 +55,7 @@ def _questions(settings: Settings) -> Iterator[str]:
     if settings.file is None:
         questions = [f"Should {subject} {plan}?" for subject in SUBJECTS for plan in PLANS]
     else:
-        questions = [one.matter.question for one in docket.entries(settings.file, Matter("")) if one.matter]
+        questions = [one.matter.question for one in entries(settings.file, Matter("")) if one.matter]
     if not questions:
         raise InputError(f"{settings.file} holds no question.")
     random.Random(settings.seed).shuffle(questions)
