@@ -74,6 +74,8 @@ def vote(
 
 def _announce(sitting: "Sitting") -> None:
     columns = sitting.columns
+    if code_page := sitting.table.code_page:
+        say(f"Read as {code_page}, which is a guess; if --dry-run shows wrong letters, save the file as UTF-8.")
     gold = f" (gold, never shown: {columns.gold})" if columns.gold else ""
     say(f"Evidence: {', '.join((*columns.evidence, *columns.compared))}{gold}")
     seats = [

@@ -1,5 +1,7 @@
 """The statistics: what is learned, and what is certified."""
 
+import json
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -251,3 +253,12 @@ def test_a_long_list_of_bad_entries_makes_one_error():
     with pytest.raises(ValidationError) as caught:
         Calibration.model_validate({"binding": None, "lessons": [0] * 1000, "notes": [0] * 1000})
     assert caught.value.error_count() == 2
+
+
+def test_a_calibration_whose_keys_were_sorted_judges_alike():
+    calibration = calibrate(rows(300))
+    resaved = json.loads(json.dumps(calibration.model_dump(), sort_keys=True))
+    assert list(resaved["lessons"][0]["cascade"]["steps"][-1]["weights"]) != list(
+        calibration.lessons[0].cascade.steps[-1].weights
+    )
+    assert counted(rows(50, 1), resaved) == counted(rows(50, 1), calibration)

@@ -167,6 +167,7 @@ def test_one_bad_row_fails_alone(tmp_path, name, content, reason):
         ("a.csv", b'id,text\n1,"open\n2,b\n3,c', "line 2 opens a quotation mark"),
         ("a.csv", "text\nthé à l'été\n".encode() + b"caf\xe9 noir", "line 3 is not"),
         ("a.json", b'{"text": "a"}', "list of rows"),
+        ("a.jsonl", b'[\n{"text": "a"},\n{"text": "b"}\n]', "belongs in a .json file"),
         ("a.xlsx", b"text\na", "Excel workbook"),
         ("a.parquet", b"text\na", "Parquet"),
         ("a.pdf", b"", "must end in"),
@@ -219,3 +220,39 @@ def test_old_output_survives_a_failed_write(tmp_path):
 def test_a_bad_destination_is_refused_first(tmp_path, output, words):
     with pytest.raises(InputError, match=words):
         Jury("Q", seats=["local:./no-such-model"]).vote_file(save(tmp_path / "a.jsonl"), tmp_path / output)
+
+
+def test_letters_past_the_examined_part_of_a_file_are_not_garbled(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "EXAMINED_BYTES", 100)
+    rows = [{"text": "plain words"}] * 20 + [{"text": "Zoë"}]
+    assert [row.cells for row in reading.open_table(save(tmp_path / "a.csv", rows)).rows()] == rows
+
+
+@pytest.mark.parametrize(("encoding", "guess"), [("cp1252", "Windows-1252"), ("utf-8", None), ("utf-16", None)])
+def test_a_guess_at_a_code_page_is_told(tmp_path, encoding, guess):
+    assert reading.open_table(save(tmp_path / "a.csv", encoding=encoding)).code_page == guess
+
+
+def with_notes(path, at, notes, state="visible"):
+    book = openpyxl.load_workbook(save(path))
+    (sheet := book.create_sheet("Notes", at)).sheet_state = state
+    for note in notes:
+        sheet.append([note])
+    book.active = 1 - at
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("how", [(1, ["About", "March"]), (0, []), (0, ["About"] * 30, "hidden")])
+def test_a_workbooks_other_sheets_change_nothing(tmp_path, how):
+    assert [row.cells for row in reading.open_table(with_notes(tmp_path / "a.xlsx", *how)).rows()] == ROWS
+
+
+def test_a_cover_sheet_is_not_voted_on(tmp_path):
+    with pytest.raises(InputError, match="short sheet 'Notes', and 'Sheet' is larger"):
+        reading.open_table(with_notes(tmp_path / "a.xlsx", 0, ["About", "March"]))
+
+
+def test_gold_matches_however_its_accents_are_stored(tmp_path):
+    path = save(tmp_path / "a.jsonl", [{"text": "a", "gold": "cafe\u0301"}])
+    assert vote(path, options=["caf\xe9", "tea"])[1][0]["gold"] == "caf\xe9"

@@ -2,6 +2,7 @@ import json
 
 from tests.server import probabilities, prompt_of, text
 from venire import Jury
+from venire.papers.reasons import Reason, reason
 
 REVIEW = "It arrived late. The strap is good."
 
@@ -41,3 +42,7 @@ def test_reasons_resume_and_belong_to_their_own_job(tmp_path):
     second = jury.vote_file(source, output)
     assert (first.writes, second.writes, second.resumed, output.read_text()) == (2, 0, 1, row)
     assert [one["options"] for one in json.loads(row)["reasons"]["fake:x"]] == [["a", "b"], ["b", "a"]]
+
+
+def test_a_text_too_long_to_list_is_not_cut_into_passages():
+    assert reason(["x" * 10**7]) is Reason

@@ -110,9 +110,8 @@ class Calibration(Part):
             return cls.model_validate(data)
         except ValidationError as error:
             first = error.errors()[0]
-            raise InputError(
-                f"{source} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}; calibrate again."
-            ) from None
+            place, cause = ".".join(map(str, first["loc"])) or "its top", first["msg"].removeprefix("Value error, ")
+            raise InputError(f"{source} is damaged at {place}: {cause}; calibrate again.") from None
 
     def save(self, path: Path | str) -> None:
         with replacing(Path(path)) as file:

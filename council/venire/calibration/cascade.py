@@ -82,8 +82,8 @@ class Cascade(Part):
         asked: list[str] = []
         for step in self.steps:
             asked += step.seats
-            if not step.seats or list(step.weights) != asked:
-                raise ValueError("a step must weigh the seats that were asked up to it, in their order")
+            if not step.seats or sorted(step.weights) != sorted(asked):
+                raise ValueError("a step must weigh the seats that were asked up to it")
             if not len(step.bias) == len(step.thresholds) == len(self.options):
                 raise ValueError("a step must have a bias and a threshold for each option")
         if self.scored and not all(map(str.isdecimal, self.options)):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
 from typing import Any, Literal
+from unicodedata import normalize
 
 from venire.errors import InputError
 
@@ -21,7 +22,7 @@ YES_NO_SPELLINGS = {"true": "yes", "1": "yes", "y": "yes", "false": "no", "0": "
 
 def folded(name: str) -> str:
     """What two spellings of one name have in common."""
-    return " ".join(name.replace("_", " ").casefold().split())
+    return " ".join(normalize("NFC", name).replace("_", " ").casefold().split())
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Form:
         names = ("yes", "no") if options is None else _names(options, "options", MOST_OPTIONS)
         return cls("yes_no" if sorted(map(folded, names)) == ["no", "yes"] else "options", names)
 
-    @property
+    @cached_property
     def compares(self) -> bool:
         return self.kind in ("pairwise", "rank")
 

@@ -2,11 +2,10 @@
 
 import csv
 import json
-import zipfile
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
@@ -16,10 +15,9 @@ from pydantic_core import from_json
 
 from venire.errors import InputError
 from venire.tables import headers
-from venire.tables.text import LONGEST_LINE, TextFile, check_size
+from venire.tables.text import LONGEST_LINE, TextFile
 
 DELIMITERS = "\t;,|"  # in this order: a name may hold a comma, but hardly a tab or a semicolon
-LARGEST_UNPACKED = 1 << 31  # bytes, of a workbook
 
 
 class Row(NamedTuple):
@@ -33,6 +31,7 @@ class Table:
     columns: list[str]
     rows: Callable[[], Iterator[Row]]  # each call reads from the top
     rare: frozenset[str] = frozenset()  # the columns that most rows lack
+    code_page: str | None = None  # if it is not Unicode, the guess at how it was saved
 
 
 def open_table(path: Path) -> Table:
@@ -92,9 +91,13 @@ def _of_records(source: str, rows: Callable[[], Iterator[Row]]) -> Table:
 
 def _jsonl(path: Path) -> Table:
     file = TextFile(path)
-    return _of_records(
-        str(path), lambda: (_line(line, number) for number, line in enumerate(file.lines(), 1) if line.strip())
-    )
+    if re.match(r"\s*\[\s*({|$)", next(filter(str.strip, file.lines()), "")):
+        raise InputError(f"{path} opens with a list, and not with an object; one list of rows belongs in a .json file.")
+
+    def rows() -> Iterator[Row]:
+        return (_line(line, number) for number, line in enumerate(file.lines(), 1) if line.strip())
+
+    return replace(_of_records(str(path), rows), code_page=file.code_page)
 
 
 def _line(line: str, number: int) -> Row:
@@ -135,7 +138,7 @@ def _csv(path: Path) -> Table:
 
     marks = [_delimiter(line, usual) for line in top]
     others = [partial(grid, mark) for mark in DELIMITERS if mark in marks and len(set(marks)) > 1]
-    return _of_grids(str(path), partial(grid, marks[0]), others)
+    return replace(_of_grids(str(path), partial(grid, marks[0]), others), code_page=file.code_page)
 
 
 def _delimiter(line: str, usual: str) -> str:
@@ -149,23 +152,10 @@ def _delimiter(line: str, usual: str) -> str:
 
 
 def _xlsx(path: Path) -> Table:
-    import python_calamine
+    from venire.tables.workbooks import read_sheet
 
-    try:
-        _check_unpacked(check_size(path))
-        book = python_calamine.CalamineWorkbook.from_path(path)
-        cells = book.get_sheet_by_index(0, load_merged_cells=False).to_python(skip_empty_area=False)
-    except (python_calamine.CalamineError, OSError) as error:
-        raise InputError(f"{path} cannot be read as an Excel workbook: {error}.") from error
-    # Excel holds every number as a float.
-    rows = [[int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row] for row in cells]
+    rows = read_sheet(path)
     return _of_grids(str(path), lambda: enumerate(rows, 1))
-
-
-def _check_unpacked(path: Path) -> None:
-    with suppress(zipfile.BadZipFile, NotImplementedError, ValueError), zipfile.ZipFile(path) as archive:  # named later
-        if sum(part.file_size for part in archive.infolist()) > LARGEST_UNPACKED:
-            raise InputError(f"{path} unpacks to more than the limit of 2 GB; save it as CSV, which has none.")
 
 
 def _parquet(path: Path) -> Table:

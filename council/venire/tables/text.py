@@ -15,7 +15,7 @@ LARGEST_WHOLE_FILE = 1 << 28  # bytes, for the formats that cannot be streamed
 EXAMINED_BYTES, PIECE = 1 << 26, 1 << 20
 # Unicode, and the code pages in which Windows saves. Rarer ones would only be mistaken for these.
 ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *(f"cp{page}" for page in (*range(1250, 1257), 874, 932, 949)),
     *("gb18030", "big5hkscs"),
 )
@@ -29,8 +29,10 @@ class TextFile:
         self.path = path
         with self._explained(), path.open("rb") as file:
             start = file.read(min(path.stat().st_size, EXAMINED_BYTES))
-        self.encoding = chardet.detect(start, max_bytes=EXAMINED_BYTES, include_encodings=ENCODINGS)["encoding"]
-        if self.encoding and not self.encoding.lower().startswith("utf"):
+        found = chardet.detect(start, max_bytes=EXAMINED_BYTES, include_encodings=ENCODINGS)["encoding"]
+        self.encoding = "utf-8" if found in (None, "ascii") else str(found)  # other letters may come past `start`
+        self.code_page = None if self.encoding.lower().startswith("utf") else self.encoding
+        if self.code_page:
             self._refuse_a_mixture(start.decode(errors="replace"))
 
     def read(self) -> str:
@@ -57,7 +59,7 @@ class TextFile:
 
     @contextmanager
     def _open(self) -> Iterator[TextIO]:
-        with self._explained(), self.path.open(encoding=self.encoding or "utf-8") as file:
+        with self._explained(), self.path.open(encoding=self.encoding) as file:
             yield file
 
     @contextmanager
