@@ -15,6 +15,7 @@ from venire.dispatch import seated
 from venire.errors import InputError
 from venire.jury import manifest
 from venire.jury.ballots import Ballots
+from venire.jury.charge import entry
 from venire.jury.job import Progress, Watcher
 from venire.jury.jury import Jury
 from venire.jury.poll import Poll
@@ -95,9 +96,9 @@ class Collector:
         """Only the seats that are needed are opened, and they must be as they were."""
         jurors = [self.poll.voters[seat].juror for seat in needed]
         async with seated(jurors, self._sitting.account.purse):
-            opened = {juror.name: manifest.seat(juror) for juror in jurors}
+            opened = {juror.name: entry(juror) for juror in jurors}
             seats = [opened.get(seat["name"], seat) for seat in self._made["seats"]]
-            now = Binding.of({**manifest.describe(self._sitting), "seats": seats})
+            now = Binding.of({**self._sitting.describe(), "seats": seats})
             if change := Binding.of(self._made).difference(now):
                 raise InputError(f"The votes that labelled rows lack cannot be collected: {change}; vote again.")
             with in_bulk():

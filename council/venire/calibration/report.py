@@ -8,7 +8,6 @@ from venire.budget import dollars
 from venire.calibration.calibration import Bill, Calibration, Findings, Lesson
 from venire.errors import InputError
 from venire.jury.tally import Line
-from venire.reports.phrases import visible
 from venire.tables.reading import read_json
 from venire.tables.writing import check_destination, replacing
 
@@ -102,6 +101,7 @@ def render(calibration: Calibration) -> str:
     from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
     from venire.calibration import plots, report
+    from venire.reports.phrases import visible
 
     loader = ChoiceLoader([PackageLoader("venire", "calibration"), PackageLoader("venire", "reports")])
     pages = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, autoescape=True, finalize=visible)

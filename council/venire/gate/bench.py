@@ -16,7 +16,7 @@ from venire.config import CouncilConfig, SeatConfig, Strict
 from venire.dispatch import MOST_SEATS, Juror, seat_all
 from venire.errors import SetupError
 from venire.gate.counting import AheadByK, Certified, Rule, bound_on_passes
-from venire.jury import manifest
+from venire.jury.charge import entry
 from venire.jury.voter import Leans
 from venire.prompts import gate as prompts
 from venire.protocols.panel import Panel, lab, model_of
@@ -72,7 +72,7 @@ class Bench:
         return {
             "questions": [prompts.QUESTION], "prompts": [prompts.PROMPT.fingerprint()], "reason": self.settings.reason,
             "form": {"kind": prompts.FORM.kind, "options": list(prompts.FORM.options)},
-            "seats": list(map(manifest.seat, self.jurors)),
+            "seats": list(map(entry, self.jurors)),
         }  # fmt: skip
 
     async def rule(self) -> Rule:

@@ -2,8 +2,8 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -49,21 +49,25 @@ class Ballots:
         found = ((case, _opened(f"{seat} {case}", vote)) for case, vote in self._read(query, seat, first, last))
         return {case: Vote(*vote) for case, vote in found if vote}
 
-    def save(self, seat: str, votes: Iterable[tuple[int, Vote]]) -> None:
+    def save(self, seat: str, votes: Iterable[tuple[int, Vote]], account: Iterable[dict[str, Any]]) -> None:
+        """A call's votes, together with what the seat has been sent by now."""
         rows = [(seat, case, _sealed(f"{seat} {case}", tuple(vote))) for case, vote in votes]
-        self._write("INSERT OR REPLACE INTO ballots VALUES (?, ?, ?)", rows)
+        lines = [(seat, _sealed(seat, line)) for line in account if line["seat"] == seat]
+        with self._writing() as database:
+            database.executemany("INSERT OR REPLACE INTO ballots VALUES (?, ?, ?)", rows)
+            database.executemany("INSERT OR REPLACE INTO account VALUES (?, ?)", lines)
 
     def sent(self, seat: str, first: int, last: int) -> set[int]:
         query = "SELECT case_number FROM sent WHERE seat = ? AND case_number BETWEEN ? AND ?"
         return {case for (case,) in self._read(query, seat, first, last)}
 
-    def mark(self, seat: str, cases: Iterable[int], sent: bool) -> None:
-        query = (
-            "INSERT OR IGNORE INTO sent VALUES (?, ?)"
-            if sent
-            else "DELETE FROM sent WHERE seat = ? AND case_number = ?"
-        )
-        self._write(query, [(seat, case) for case in cases])
+    def mark(self, seat: str, cases: Iterable[int]) -> None:
+        with self._writing() as database:
+            database.executemany("INSERT OR IGNORE INTO sent VALUES (?, ?)", [(seat, case) for case in cases])
+
+    def unmark(self, seat: str, cases: Iterable[int]) -> None:
+        with self._writing() as database:
+            database.executemany("DELETE FROM sent WHERE seat = ? AND case_number = ?", [(seat, n) for n in cases])
 
     def account(self) -> list[dict[str, Any]]:
         lines = [_opened(seat, line) for seat, line in self._read("SELECT seat, line FROM account")]
@@ -71,22 +75,19 @@ class Ballots:
             raise storage.damaged(self._path, "its account does not match its checksum")
         return lines
 
-    def save_account(self, record: Iterable[dict[str, Any]]) -> None:
-        rows = [(line["seat"], _sealed(line["seat"], line)) for line in record]
-        self._write("INSERT OR REPLACE INTO account VALUES (?, ?)", rows)
-
     def drop(self, seats: Sequence[str]) -> None:
-        with storage.saving(self._path), self._database:
+        with self._writing() as database:
             for table in ("ballots", "sent", "account"):
-                self._database.executemany(f"DELETE FROM {table} WHERE seat = ?", [(seat,) for seat in seats])
+                database.executemany(f"DELETE FROM {table} WHERE seat = ?", [(seat,) for seat in seats])
 
     def _read(self, query: str, *values: object) -> list[Any]:
         with storage.saving(self._path):
             return self._database.execute(query, values).fetchall()
 
-    def _write(self, query: str, rows: Iterable[Sequence[object]]) -> None:
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
         with storage.saving(self._path), self._database:
-            self._database.executemany(query, rows)
+            yield self._database
 
 
 def _sealed(key: str, value: object) -> bytes:

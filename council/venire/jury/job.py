@@ -55,7 +55,7 @@ class Job:
         loading = time.perf_counter()
         async with sitting.seated() as waves:
             load_seconds = time.perf_counter() - loading
-            summary = await self._resume(waves, spool, manifest.describe(sitting) | {"input": source}, total, fresh)
+            summary = await self._resume(waves, spool, sitting.describe() | {"input": source}, total, fresh)
         counts = sum((voter.counts for voter in sitting.voters), Counter[str]())
         return replace(
             summary, reads=counts["reads"], lean_reads=counts["lean_reads"], writes=counts["writes"],

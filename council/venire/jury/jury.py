@@ -12,9 +12,10 @@ from venire.calibration.calibration import Calibration, CalibrationLike
 from venire.config import CouncilConfig, SeatConfig, SeatLike, listed, parse
 from venire.dispatch import MOST_SEATS, seat_all
 from venire.errors import InputError, SetupError
+from venire.jury.charge import Charge
 from venire.jury.job import Job, Watcher
 from venire.jury.questions import Form, check_questions
-from venire.jury.sitting import Charge, Sitting
+from venire.jury.sitting import Sitting
 from venire.jury.tally import Line, Summary
 from venire.jury.verdict import Verdict
 from venire.tables.reading import from_items, open_table

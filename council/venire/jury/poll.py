@@ -92,6 +92,7 @@ class Poll:
         """A case is marked before it leaves, so that not even a kill keeps it out of the record."""
         numbers, own = [case.number for case in cases], Account(self._account.purse)
         first_time = self._mark(seat, numbers) if is_remote(self.voters[seat].juror) else set()
+        outcomes: dict[int, Vote | Absence] = {}
         try:
             outcomes = dict(zip(numbers, await self.voters[seat].vote(cases, own), strict=True))
         finally:
@@ -99,9 +100,8 @@ class Poll:
             if not own.record():
                 self._unmark(seat, first_time)
             if self._ballots:
-                self._ballots.save_account(line for line in self._account.record() if line["seat"] == seat)
-        if self._ballots:
-            self._ballots.save(seat, [(case, vote) for case, vote in outcomes.items() if isinstance(vote, Vote)])
+                votes = [(case, vote) for case, vote in outcomes.items() if isinstance(vote, Vote)]
+                self._ballots.save(seat, votes, self._account.record())
         return outcomes
 
     def _mark(self, seat: str, numbers: list[int]) -> set[int]:
@@ -110,13 +110,13 @@ class Poll:
             self._sent[seat].update(numbers)
             return set(numbers)
         new = set(numbers) - self._ballots.sent(seat, numbers[0], numbers[-1])
-        self._ballots.mark(seat, new, sent=True)
+        self._ballots.mark(seat, new)
         return new
 
     def _unmark(self, seat: str, numbers: set[int]) -> None:
         self._sent[seat] -= numbers
         if self._ballots:
-            self._ballots.mark(seat, numbers, sent=False)
+            self._ballots.unmark(seat, numbers)
 
     def _enter(self, seat: str, outcomes: dict[int, Vote | Absence], rows: Rows) -> None:
         voted: list[tuple[Verdict, Vote]] = []

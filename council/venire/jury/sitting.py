@@ -1,44 +1,24 @@
-"""What a jury is to do, and one sitting of it over one table."""
+"""One sitting of a jury over one table."""
 
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
 from venire.account import Account
 from venire.budget import Purse
 from venire.calibration.binding import Binding
-from venire.calibration.calibration import Calibration
 from venire.dispatch import Juror, seated
-from venire.jury import columns, manifest
+from venire.jury import columns
+from venire.jury.charge import Charge, describe
 from venire.jury.majority import Majority
 from venire.jury.poll import Poll
 from venire.jury.pool import quorum
-from venire.jury.questions import Form
-from venire.jury.voter import Case, Leans, Voter
+from venire.jury.voter import Case, Voter
 from venire.jury.waves import Rule, Waves
 from venire.prompts.votes import VotePrompt
 from venire.tables.reading import Table
-
-
-@dataclass(frozen=True)
-class Charge:
-    """What a jury is told, and who is on it."""
-
-    jurors: list[Juror]
-    questions: tuple[str, ...]
-    form: Form
-    instructions: str | None
-    evidence: Sequence[str] | None
-    gold: str | None
-    all_seats: bool
-    reasoned: bool
-    calibration: Calibration | None = None
-    budget: float | None = None  # in US dollars, for each sitting
-    local_only: str | None = None
-    leans: Leans = field(default_factory=dict)
 
 
 class Sitting:
@@ -53,7 +33,10 @@ class Sitting:
             for juror in charge.jurors
         ]
         if charge.calibration:  # before minutes go into loading
-            charge.calibration.bound().check_charge(Binding.of(manifest.describe(self)))
+            charge.calibration.bound().check_charge(Binding.of(self.describe()))
+
+    def describe(self) -> dict[str, Any]:
+        return describe(self.charge, self.columns, self.prompt)
 
     def items(self) -> Iterator[columns.Item]:
         return self.columns.items(self.table)
@@ -104,7 +87,7 @@ class Sitting:
     def _rules(self, jurors: Sequence[Juror]) -> dict[str, Rule]:
         charge = self.charge
         if charge.calibration:
-            cascades = charge.calibration.cascades(manifest.describe(self))
+            cascades = charge.calibration.cascades(self.describe())
             return {question: cascades[question] for question in charge.questions}
         escalation = [juror.name for juror in jurors if juror.config.escalation_only]
         majority = Majority(charge.form, {juror.name: juror.config.weight for juror in jurors}, escalation)
