@@ -32,6 +32,8 @@ DOUBLING = {f"d{n}": {"properties": dict.fromkeys("ab", {"$ref": f"#/$defs/d{n +
         ("maxlength", {"type": "string", "maxlength": 3}),
         ("minLength", {"type": "string", "minLength": 4, "maxLength": 3}),
         ("type", {"type": "text"}),
+        ("minItems", {"properties": {"a": {"anyOf": [{"type": "array", "minItems": -1}]}}}),
+        ("pattern", {"$defs": {"a": {"items": {"pattern": "("}}}}),
         ("enum", {"type": "integer", "enum": ["a"]}),
         ("pattern", {"type": "string", "pattern": r"^(a)\1$"}),
         ("$ref", {"$ref": "https://example.com/schema.json"}),

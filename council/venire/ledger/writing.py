@@ -51,7 +51,7 @@ class Ledger:
         return {REFERENCE: self._stored[value]}
 
     def _store(self, text: str, event: Event) -> None:
-        """Every prompt holds the documents, so a text is cut round those that are stored. None holds a prompt."""
+        """Every prompt holds the documents, so a text is cut round those that are stored, other than calls' own."""
         parts: list[Any] = [text]
         for known in sorted(self._quoted, key=len, reverse=True):
             parts = [piece for part in parts for piece in self._cut(part, known)]
