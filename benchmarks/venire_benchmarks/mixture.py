@@ -1,4 +1,4 @@
-"""Every kind of work that a gateway takes. No text, question or schema comes twice, so every cache keeps filling."""
+"""Every kind of work that a gateway takes. Texts and schemas are ever new, so that every cache keeps filling."""
 
 import asyncio
 import json
@@ -87,7 +87,8 @@ class Mixture:
 
     def _vote(self, rows: int) -> dict[str, Any]:
         items = [{column: self._text(4) for column in "abc"} for _ in range(rows)]
-        return {"question": f"{QUESTION} ({secrets.token_hex(2)})", "items": items, "seats": self._models}
+        question = random.choices([QUESTION, f"{self._text(4)}?"], [3, 1])[0]  # a new one costs tens of reads
+        return {"question": question, "items": items, "seats": self._models}
 
     def _question(self) -> dict[str, Any]:
         return {"question": f"{self._text()}?", "council": random.choice(self._councils), "budget": 0}

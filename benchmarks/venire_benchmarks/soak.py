@@ -16,21 +16,20 @@ from venire_clusters.fleet import COUNCIL
 
 FORMAT = 1
 SAMPLES = 200  # or one a second, if that is fewer
-PAUSE_SECONDS = 0.1  # or the cheapest kinds would crowd out the rest
 Sample = dict[str, Any]
 
 
-async def measure(callers: Callers, minutes: float, notify: Callable[[str], None]) -> dict[str, Any]:
+async def measure(callers: Callers, minutes: float, pause: float, notify: Callable[[str], None]) -> dict[str, Any]:
     if not memory.held(callers.url):
         raise SetupError(
             f"No gateway's process is visible at {callers.url}; soak it from its own machine, as its user."
         )
     kinds = (await _mixture(callers)).kinds()
     counts, until = {name: Count() for name in kinds}, time.perf_counter() + 60 * minutes
-    work = (callers.keep_at(kind, until, counts[name], PAUSE_SECONDS) for name, kind in kinds.items())
+    work = (callers.keep_at(kind, until, counts[name], pause) for name, kind in kinds.items())
     samples, _ = await asyncio.gather(_follow(callers.url, until, counts, notify), asyncio.gather(*work))
     return {
-        "format": "venire.bench.soak", "version": FORMAT, **callers.settings, "minutes": minutes,
+        "format": "venire.bench.soak", "version": FORMAT, **callers.settings, "minutes": minutes, "pause": pause,
         "kinds": {name: count.figures() for name, count in counts.items()},
         "processes": {name: _course(samples, name) for name in samples[0]["bytes"]}, "samples": samples,
     }  # fmt: skip

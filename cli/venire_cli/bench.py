@@ -120,11 +120,12 @@ def soak(
     url: Url = NEARBY,
     output: Output = Path("soak.json"),
     minutes: Annotated[float, Option(min=0.01, max=1440, help="How long.")] = 20,
+    pause: Annotated[float, Option(min=0, max=60, help="Seconds that a caller rests; more for a slow fleet.")] = 1,
     config: flags.Config = None,
     json: flags.Json = False,
 ) -> None:
     """Keep a fleet on this machine at every kind of work, and plot its memory."""
-    _load("soak", file, url, output, config, json, minutes)
+    _load("soak", file, url, output, config, json, minutes, pause)
 
 
 def _load(name: str, file: Path | None, url: str, output: Path, config: Path | None, json: bool, *amount: Any) -> None:

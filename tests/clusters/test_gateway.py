@@ -300,6 +300,7 @@ class Quick(Host):
 def test_a_soak_does_every_kind_of_work_and_follows_the_memory(tmp_path):
     with serving(Quick(), known={}) as client:
         arguments = ["--url", str(client.base_url), "--minutes", "0.02", "-o", str(tmp_path / "a.json"), "--json"]
+        arguments += ["--pause", "0.05"]
         result = json.loads(CliRunner().invoke(app, ["bench", "soak", *arguments], catch_exceptions=False).stdout)
     assert [(kind["answered"] > 0, kind["failed"]) for kind in result["kinds"].values()] == [(True, 0)] * 10
     assert min(result["processes"]["gateway"]["quarters_bytes"]) > 20e6

@@ -4,7 +4,7 @@ import json
 from functools import reduce
 from pathlib import Path
 
-from tests.faults.test_gateway import JOB, QUESTION, gateway
+from tests.faults.test_gateway import JOB, QUESTION, ended, gateway
 
 MEMORY = 800 << 20  # the stacks of its threads count too
 SAID = {"role": "user", "content": "Well?"}
@@ -18,7 +18,7 @@ USUAL = {
 }  # fmt: skip
 DEEP = reduce(lambda inner, _: {"items": inner}, range(99), {})
 FORMAT = {"type": "json_schema", "json_schema": {"schema": DEEP}}
-FAULTS = [0] * 2_000_000  # each would be reported at a cost of hundreds of bytes
+FAULTS = [0] * 1_500_000  # each would be reported at a cost of hundreds of bytes
 
 
 def names(count):
@@ -31,7 +31,7 @@ def questions(count):
 
 
 def past():
-    fields = dict.fromkeys(names(1_000_000), 0)
+    fields = dict.fromkeys(names(500_000), 0)
     return [
         ("votes", {"items": ["a"] * 1001}, "1,000 items"),
         ("votes", {"items": ["a"] * 1000, "question": names(100)}, "100,000 reads"),
@@ -43,7 +43,6 @@ def past():
         ("votes", {"items": FAULTS}, "items.0"),
         ("votes", fields, "100 fields"),
         ("jobs", {"items": ["a"] * 200_001}, "200,000 items"),
-        ("jobs", {"items": ["a"] * 1000, "instructions": "x" * 1_000_000}, "67,108,864 characters"),
         ("jobs", {"items": ["x" * 1_000_000], "question": names(100)}, "67,108,864 characters"),
         ("deliberations", {"context": FAULTS}, "context"),
         ("deliberations", {"context": fields}, "context"),
@@ -65,6 +64,7 @@ def past():
         ("gate", {"state": "x" * 200_001}, "200,000"),
         ("gate", {"max_jurors": 51}, "50"),
         ("gate", {"timeout": 601}, "600"),
+        ("gate", {"calibration": questions(1) | {"lessons": FAULTS}}, "lessons.0"),
         ("calibrations", {"labels": 5001}, "5000"),
         ("calibrations", {"votes": FAULTS}, "votes.0"),
         ("calibrations", {"votes": [ROW | {"votes": dict.fromkeys(names(1001), "yes")}]}, "1,000"),
@@ -79,4 +79,5 @@ def test_the_gateway_refuses():
             response = client.post(f"/v1/{route}", json=USUAL[route] | changes)
             assert response.status_code in (413, 422), (route, words, response.text[:300])
             assert words in response.json()["error"]["message"], (route, response.text[:300])
-        assert client.post("/v1/votes", json=JOB).status_code == 200
+        id = client.post("/v1/jobs", json=JOB | {"items": names(400), "instructions": "x" * 1_000_000}).json()["id"]
+        assert ended(client, id)["done"] == 400

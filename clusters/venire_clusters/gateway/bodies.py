@@ -1,19 +1,15 @@
-"""The bodies of requests. A field that is not listed here is refused.
+"""The bodies of requests. A field that is not listed here is refused."""
 
-A fault takes a hundred times the memory of the bytes that caused it, so a list is checked only up to its first.
-"""
-
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
 
+from venire.calibration.cascade import Many
 from venire.jury.questions import MOST_OPTIONS, MOST_QUESTIONS
 from venire.seats.fleet import MOST_READS, MOST_WRITES
 
 MOST_MESSAGES = 1000
-MOST_FIELDS = 100
-Part = TypeVar("Part")
-Many = Annotated[list[Part], Field(fail_fast=True)]
+MOST_FIELDS = 100  # each unknown one makes an error, at a hundred times its size
 Name = Annotated[str, Field(min_length=1, max_length=300)]
 Names = Annotated[list[Name], Field(max_length=MOST_OPTIONS)]
 Index = Annotated[StrictInt, Field(ge=0, le=1 << 31)]

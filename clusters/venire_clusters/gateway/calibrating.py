@@ -12,9 +12,10 @@ from pydantic import Field, StrictInt, model_validator
 from venire import Calibration, VenireError, acalibrate
 from venire.calibration import report
 from venire.calibration.calibrating import LABELS
+from venire.calibration.cascade import Many
 from venire.jury.recount import Recount
 from venire.jury.stored import Votes
-from venire_clusters.gateway.bodies import Body, Many, Name
+from venire_clusters.gateway.bodies import Body, Name
 from venire_clusters.gateway.refusals import RefusalError
 from venire_clusters.gateway.service import Service
 from venire_clusters.gateway.voting import LINES

@@ -4,18 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from venire_clusters.gateway.bodies import (
-    MOST_MESSAGES,
-    Body,
-    Listed,
-    Many,
-    Name,
-    Seed,
-    Share,
-    Stops,
-    Temperature,
-    Tokens,
-)
+from venire.calibration.cascade import Many
+from venire_clusters.gateway.bodies import MOST_MESSAGES, Body, Listed, Name, Seed, Share, Stops, Temperature, Tokens
 from venire_serving import schema
 from venire_serving.contract import Message, Sampling, Schema, Write
 

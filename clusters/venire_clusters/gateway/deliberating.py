@@ -10,10 +10,11 @@ from pydantic import Field, StrictBool
 
 import venire
 from venire import Council, Deliberation, Event, home, reports
+from venire.calibration.cascade import Many
 from venire.council import Options
 from venire.ledger.events import ID
 from venire.protocols.panel import MOST_DIMENSIONS, MOST_MEMBERS
-from venire_clusters.gateway.bodies import Many, Name, Seating, Seed
+from venire_clusters.gateway.bodies import Name, Seating, Seed
 from venire_clusters.gateway.refusals import RefusalError
 from venire_clusters.gateway.service import Service, lowered
 

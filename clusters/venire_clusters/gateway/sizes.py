@@ -1,7 +1,6 @@
 """How much work a vote is. Each read repeats the charge, so a small body can stand for very large prompts."""
 
 from venire import Jury
-from venire.jury.waves import LARGEST_BATCH
 from venire_clusters.gateway.bodies import Vote
 from venire_clusters.gateway.refusals import RefusalError
 from venire_serving.wire import MOST_CHARACTERS
@@ -30,16 +29,12 @@ def check_vote(jury: Jury, body: Vote, most_rows: int) -> None:
 
 
 def check_job(jury: Jury, body: Vote, most_rows: int) -> None:
-    """A job holds only a few batches at a time."""
-    rows, each = len(body.items), reads_an_item(jury, body)
-    if rows > most_rows:
+    """A job's batches end before they grow large, but none can hold less than one item."""
+    if len(body.items) > most_rows:
         raise RefusalError(413, f"A job may have {most_rows:,} items.")
-    batch, longest = min(rows * each, max(each, LARGEST_BATCH)), max(len(repr(item)) for item in body.items)
-    if batch * _repeated(jury, body) + each * longest > MOST_CHARACTERS:
-        raise RefusalError(
-            413,
-            f"A batch of a job's prompts may have {MOST_CHARACTERS:,} characters; shorten the instructions or items.",
-        )
+    longest = _repeated(jury, body) + max(len(repr(item)) for item in body.items)
+    if reads_an_item(jury, body) * longest > MOST_CHARACTERS:
+        raise RefusalError(413, f"The prompts of one item may have {MOST_CHARACTERS:,} characters a model.")
 
 
 def _repeated(jury: Jury, body: Vote) -> int:
