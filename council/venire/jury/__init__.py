@@ -1,4 +1,4 @@
 """Juries: many seats vote on many rows.
 
-A file goes job -> layout (columns) -> spool (grouping) -> waves (seats, pool) -> spool (order) -> output.
+A file goes job -> columns (items) -> spool (grouping) -> waves (seats, pool) -> spool (order) -> output.
 """

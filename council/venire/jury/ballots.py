@@ -90,16 +90,16 @@ class Ballots:
             yield self._database
 
 
-def _sealed(key: str, value: object) -> bytes:
-    """SQLite checks its own structure, but not what it holds."""
+def _sealed(key: str, value: object) -> bytearray:
+    """SQLite checks its own structure, but not what it holds. It takes a bytearray sooner than bytes."""
     content = orjson.dumps(value)
-    return content + _checksum(key, content)
+    return bytearray(content + _checksum(key, content))
 
 
 def _opened(key: object, sealed: object) -> Any:
-    whole = isinstance(sealed, bytes) and sealed[-4:] == _checksum(key, content := sealed[:-4])
+    whole = isinstance(sealed, bytes) and sealed[-4:] == _checksum(str(key), content := sealed[:-4])
     return orjson.loads(content) if whole else None
 
 
-def _checksum(key: object, content: bytes) -> bytes:
-    return zlib.crc32(str(key).encode() + content).to_bytes(4)
+def _checksum(key: str, content: bytes) -> bytes:
+    return zlib.crc32(key.encode() + content).to_bytes(4)

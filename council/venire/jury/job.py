@@ -8,8 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import orjson
-
 from venire import home
 from venire.calibration.cascade import certificates
 from venire.jury import manifest
@@ -83,7 +81,7 @@ class Job:
         self._watch(Progress("Voting", done, total))
         async with aclosing(waves.judge(spool.grouped_items())) as batches:
             async for judged in batches:
-                spool.add_results([(number, orjson.dumps(verdict.row())) for number, verdict in judged])
+                spool.add_results(judged)
                 tally.add([verdict for _, verdict in judged])
                 done += len(judged)
                 self._watch(Progress("Voting", done, total, judged))

@@ -34,7 +34,7 @@ class Majority:
         pool, unasked = Pool(self._form, len(self._ordinary) - withheld), np.zeros(len(verdicts))
         for seat in self._ordinary:
             pool.add(*shares_of(verdicts, seat, self._form.options), self._weights[seat])
-            unasked[[seat not in v.votes for v in verdicts]] += self._weights[seat]
+            unasked += self._weights[seat] * np.fromiter([seat not in v.votes for v in verdicts], bool)
         over = pool.settled(unasked)
         self._conclude(pool, verdicts, np.flatnonzero(over).tolist())
         for seat in self._escalation:
@@ -58,5 +58,5 @@ class Majority:
             if not quorate[at]:
                 verdict.leave(f"no quorum: {votes[at]} of {len(self._ordinary)} seats voted", unread=not votes[at])
                 continue
-            verdict.probabilities = dict(zip(self._form.options, probabilities[at], strict=True))
+            verdict.probabilities = dict(zip(self._form.options, probabilities[at]))  # noqa: B905, for speed
             verdict.leave("tie") if answer is None else verdict.decide(answer)

@@ -129,7 +129,7 @@ class Poll:
         options, given = self._form.options, chain.from_iterable([vote.probabilities for _, vote in voted])
         rounded = np.fromiter(given, float).reshape(-1, len(options)).round(DIGITS).tolist()
         for (verdict, vote), shares in zip(voted, rounded, strict=True):
-            verdict.votes[seat] = dict(zip(options, shares))  # noqa: B905, as the shape is checked and `strict` is slow
+            verdict.votes[seat] = dict(zip(options, shares))  # noqa: B905, for speed
             if vote.reasons:
                 verdict.reasons[seat] = list(vote.reasons)
             if vote.hard:

@@ -32,7 +32,7 @@ def shares_of(verdicts: Sequence[Verdict], seat: str, options: Sequence[str]) ->
     """The rows on which the seat voted, and its probabilities on those."""
     votes = [verdict.votes.get(seat) for verdict in verdicts]
     shares = np.fromiter(chain.from_iterable(map(itemgetter(*options), filter(None, votes))), float)
-    return np.flatnonzero(list(map(bool, votes))), shares.reshape(-1, len(options))
+    return np.fromiter(votes, bool).nonzero()[0], shares.reshape(-1, len(options))
 
 
 def quorum(seats: Indexes | int) -> Indexes:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Protocol
 
 from venire.blocking import together
@@ -52,9 +53,11 @@ class _Batch:
 
     def add(self, place: int, item: Item, texts: Sequence[str]) -> None:
         self.items.append((place, item))
-        self._held += self.reads * (self.head + sum(map(len, texts)))
-        self._distinct += sum(map(len, set(texts) - self._seen))
-        self._seen.update(texts)
+        self._held += self.reads * self.head
+        for text in texts:
+            self._held += self.reads * len(text)
+            self._distinct += 0 if text in self._seen else len(text)
+            self._seen.add(text)
         self._lead = texts[0]
 
 
@@ -98,9 +101,10 @@ class Waves:
     async def _judge(self, batch: list[tuple[int, Item]]) -> Judged:
         judged: Judged = []
         by_rule: dict[int, list[tuple[Case, Verdict]]] = {id(rule): [] for rule in self.rules.values()}
+        rules, label = list(self.rules.items()), cache(self._form.label)
         for place, item in batch:
-            bodies, gold = [] if item.problem else self._prompt.bodies(item.evidence), self._form.label(item.gold)
-            for number, (question, rule) in enumerate(self.rules.items(), place * len(self.rules)):
+            bodies, gold = [] if item.problem else self._prompt.bodies(item.evidence), label(item.gold)
+            for number, (question, rule) in enumerate(rules, place * len(rules)):
                 verdict = Verdict(item.id, question, reason=item.problem, gold=gold)
                 verdict.fake, verdict.local_only = self._fake, item.local_only
                 judged.append((item.number, verdict))

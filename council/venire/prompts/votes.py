@@ -63,6 +63,8 @@ class VotePrompt:
 
     def bodies(self, texts: Sequence[str]) -> list[str]:
         """One for each read of a vote: the prompt up to the end of the evidence."""
+        if len(texts) == 1:
+            return [f"{self.head}{self._names[0]}: {quoted(texts[0])}"]
         shared, compared = texts[: len(self._names)], list(map(quoted, texts[len(self._names) :]))
         body = self.head + "\n".join([f"{self._names[at]}: {quoted(shared[at])}" for at in _reading_order(shared)])
         if not compared:
