@@ -62,7 +62,10 @@ class Mixture:
         return response.raise_for_status().text.endswith("[DONE]\n\n")
 
     async def deliberations(self, client: AsyncClient) -> bool:
-        run = await post(client, "deliberations", self._question())
+        response = await client.post("/v1/deliberations", json=self._question())
+        if response.status_code == 422:  # the council cannot sit without money, which need not end the soak
+            return False
+        run = response.raise_for_status().json()
         return (await client.get(run["report"])).is_success and run["answer"] is not None
 
     async def bad_requests(self, client: AsyncClient) -> bool:
@@ -78,7 +81,7 @@ class Mixture:
         route, body = random.choice([("votes", self._vote(2)), *chats, *councils])
         with suppress(TimeoutError):
             async with asyncio.timeout(random.uniform(0, PATIENCE_SECONDS)):
-                (await client.post(f"/v1/{route}", json=body)).raise_for_status()
+                return not (await client.post(f"/v1/{route}", json=body)).is_server_error
         return True
 
     async def _batch(self, client: AsyncClient, route: str, calls: list[dict[str, Any]]) -> bool:

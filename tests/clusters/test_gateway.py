@@ -219,6 +219,19 @@ def test_a_job_survives_a_cancel_a_restart_and_an_outage_and_counts_each_row_onc
     assert len(backend.texts) < 22_000
 
 
+def test_a_job_that_cannot_take_its_lock_fails_and_does_not_wait_for_ever(monkeypatch):
+    monkeypatch.setattr(jobs, "RUNNING", "missing/running.lock")
+    with serving(Scripted()) as client:
+        assert finished(client, client.post("/v1/jobs", json=VOTE).json()["id"])["status"] == "failed"
+
+
+def test_a_stream_that_no_replica_answers_is_counted():
+    with serving(backend := Scripted()) as client:
+        backend.running = Quick().running
+        assert client.post("/v1/chat/completions", json={"model": "small", "messages": HELLO, "stream": True}).is_error
+        assert 'operation="writes",outcome="outage"} 1' in client.get("/metrics").text
+
+
 def test_past_its_capacity_it_answers_429_and_bulk_work_leaves_room():
     with serving(backend := Scripted(), max_requests=4) as client, ThreadPoolExecutor(12) as pool:
         backend.open.clear()
