@@ -46,6 +46,7 @@ FAMILIES = {
     "mixtral": ("mixtral", {"num_local_experts": 4}),
     "qwen3 moe": ("qwen3_moe", {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 64}),
     "gpt-oss": ("gpt_oss", {"num_local_experts": 4, "num_experts_per_tok": 2, "sliding_window": 7}),
+    "mamba": ("mamba", {"state_size": 8}),
     "recurrent hybrid": (
         "granitemoehybrid",
         {"layer_types": ["mamba", "attention"], "mamba_n_heads": 8, "mamba_d_state": 8, "mamba_chunk_size": 16},

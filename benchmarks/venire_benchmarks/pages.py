@@ -55,7 +55,7 @@ def _features(tasks: list[Result]) -> Table:
                 f"{task['rows']:,}",
                 *map(number, seconds),
                 peak,
-                str(task.get("failed") or ""),
+                str(sum(task["failed"].values()) or ""),
             ]
         )
     return ["seconds", "rows", "floor", *ways, "CLI's MB", "failed"], rows

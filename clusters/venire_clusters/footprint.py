@@ -13,7 +13,6 @@ from venire_clusters.fleet import Hosted
 from venire_serving import hub, precision
 
 SCALES = 1.06  # what a quantised matrix keeps beside its levels, at most
-INTEGER_BITS = {"int8": 8, "int16": 16}
 
 
 class Footprint(NamedTuple):
@@ -37,11 +36,12 @@ def footprint(hosted: Hosted, on_gpu: bool) -> Footprint:
     with as_setup_error():
         chosen = hosted.precision if on_gpu else precision.resolve(hosted.precision)
     plain, text = precision.dtype(chosen).itemsize, config.get_text_config()
-    bits = 8 if hosted.quantization else INTEGER_BITS.get(chosen) or _bits(getattr(config, "quantization_config", None))
+    bits = 8 if hosted.quantization or chosen == "int8" else _bits(getattr(config, "quantization_config", None))
     weights = sum(
         part.numel() * (bits / 8 * SCALES if bits and part.dim() > 1 and "layers" in name else plain)
         for name, part in model.named_parameters()
     )
+    weights -= _saved_by_int16(model) if chosen == "int16" and hosted.engine == "tree" else 0
     heads = getattr(text, "num_attention_heads", 1)
     kv_heads = 1 if getattr(text, "kv_lora_rank", None) else getattr(text, "num_key_value_heads", None) or heads
     longest = getattr(text, "max_position_embeddings", None) or 8192
@@ -55,6 +55,16 @@ def _config(hosted: Hosted) -> Any:
     with as_setup_error():
         folder: Path = hub.config_folder(hosted.model)
     return AutoConfig.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+
+
+def _saved_by_int16(model: torch.nn.Module) -> int:
+    """Bytes. Experts stay in float32, and so does all of a recurrent family, or one whose attention has sinks."""
+    from venire_kernels.cpu import matmul
+
+    if any(isinstance(part, torch.nn.Conv1d) or hasattr(part, "sinks") for part in model.modules()):
+        return 0
+    layers = (part for name, part in model.named_modules() if type(part) is torch.nn.Linear and "layers" in name)
+    return sum(2 * layer.weight.numel() for layer in layers if matmul.fits(layer.weight))
 
 
 def _bits(quantised: dict[str, Any] | None) -> int | None:

@@ -22,7 +22,10 @@ def resolve(precision: Precision) -> Precision:
         return precision
     if on_gpu:
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
-    return "bfloat16" if processor.has_bfloat16() else "int16" if processor.has_int16() else "float32"
+    if processor.has_bfloat16():
+        return "bfloat16"
+    # AVX-512 multiplies as many float32 as AVX2 does int16.
+    return "int16" if processor.has_int16() and not processor.has_wide_registers() else "float32"
 
 
 def dtype(precision: Precision) -> torch.dtype:

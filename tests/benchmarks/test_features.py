@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
+import venire
 from tests.clusters.test_isolation import in_namespace
 from venire import InputError, SeatConfig, SetupError
 from venire_benchmarks import pages, results
 from venire_benchmarks.features import tasks, timing
+from venire_benchmarks.features.library import Library
 from venire_benchmarks.features.tasks import FEATURES
 
 FAKES = SeatConfig(id="fake:a"), SeatConfig(id="fake:b")
@@ -30,7 +32,7 @@ def test_each_interface_is_timed_on_what_it_offers(tmp_path, home):
         "gate": "Python HTTP MCP", "report": "Python CLI HTTP",
     }  # fmt: skip
     assert [line["rows"] for line in lines] == [2, 20, 3, 30, 1, 10, 2, 20, 1, 1]
-    assert not any(line["failed"] for line in lines)
+    assert not any(count for line in lines for count in line["failed"].values())
     assert not list(home.rglob("*.jsonl"))
     assert "vote rank, x10" in (tmp_path / "r.html").read_text()
 
@@ -40,7 +42,6 @@ def test_the_floor_is_the_arithmetic_of_the_distinct_tokens(tiny_folders, monkey
         return 1e6
 
     monkeypatch.setattr("venire_benchmarks.floor.matrix_rate", rate)
-    monkeypatch.setattr("venire_benchmarks.features.timing._warm_up", lambda *_: asyncio.sleep(0))
     (tmp_path / "pairs.jsonl").write_text('{"instruction": "Add 2 and 2.", "response_a": "4", "response_b": "5"}\n')
     seats = [SeatConfig(id=f"local:{folder}") for folder in tiny_folders[:2]]
     small, large = (result := measure(seats, ["vote pairwise"], tmp_path))["tasks"]
@@ -63,3 +64,14 @@ def test_bad_choices_are_named(tmp_path):
         measure(FAKES, ["recont"])
     with pytest.raises(SetupError, match="both be local, or both fake"):
         measure((FAKES[0], SeatConfig(id="openai:any")), [])
+
+
+def test_the_protocols_get_other_questions(tmp_path, data):
+    asked = [tasks.task(one, size, 1, data, tmp_path).rows for one in FEATURES if one.call == "ask" for size in (1, 10)]
+    assert len({row["question"] for rows in asked for row in rows}) == 44
+
+
+def test_a_gate_that_gets_no_vote_counts_as_failed(tmp_path):
+    broken = venire.CouncilConfig(members=[SeatConfig(id="fake:a", script=[{"vote": None}])])
+    (gate,) = (one for one in FEATURES if one.call == "gate")
+    assert asyncio.run(timing._do(Library(broken), tasks.task(gate, 1, 1, None, tmp_path))) == 2

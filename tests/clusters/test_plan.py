@@ -8,6 +8,7 @@ from venire.config import parse
 from venire_clusters import planner, profiles
 from venire_clusters.fleet import Fleet, Hardware
 from venire_clusters.footprint import footprint
+from venire_kernels import processor
 from venire_serving import hub
 
 GPU_PROFILES = sorted(set(profiles.names()) - {"cpu"})
@@ -32,6 +33,17 @@ def test_the_cpu_profile_hosts_the_default_council():
     chosen = profiles.choose("cpu")
     assert [(len(chosen.models), hosted.engine) for hosted in chosen.models] == [(4, "tree")] * 4
     assert Council(config=chosen.councils[0]).panel.reader.name == "fleet:allenai/OLMo-2-0425-1B-Instruct"
+
+
+@pytest.mark.skipif(not processor.has_int16(), reason="the processor has no AVX2")
+@pytest.mark.parametrize(("kind", "least", "most"), [("llama", 0.5, 0.55), ("mixtral", 0.95, 1), ("gpt_oss", 1, 1)])
+def test_int16_is_counted_only_where_it_applies(kind, least, most):
+    given = {"model": "no/such-model", "config": {"model_type": kind}}
+    narrow, wide = (
+        footprint(fleet(models=[{**given, "precision": name}]).models[0], on_gpu=False) for name in ("int16", "float32")
+    )
+    assert least <= narrow.weights / wide.weights <= most
+    assert narrow[1:] == wide[1:]
 
 
 def test_a_footprint_matches_the_real_weights():

@@ -15,7 +15,7 @@ from venire_serving.tree.engine import TreeEngine
 from venire_serving.tree.runner import Runner
 
 BARE = "{% for m in messages %}{{ m.content }}{% endfor %}"
-UNSHARED = {"gpt-oss", "recurrent hybrid"}
+UNSHARED = {"gpt-oss", "mamba", "recurrent hybrid"}
 
 
 @cache

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
+from subprocess import PIPE
 from typing import Self
 
 from venire.errors import SetupError
@@ -52,13 +52,19 @@ class Commands:
 async def _run(task: Task, *arguments: object) -> None:
     command = [*VENIRE, *map(str, arguments), *_flags(task.settings), "--json"]
     with task.timed():
-        process = await asyncio.create_subprocess_exec(*command, stdout=DEVNULL, stderr=PIPE)
+        process = await asyncio.create_subprocess_exec(*command, stdout=PIPE, stderr=PIPE)
         ended = asyncio.create_task(process.communicate())
-        while not (await asyncio.wait([ended], timeout=LOOK_SECONDS))[0]:
-            task.peak_bytes = memory.peak_of(process.pid) or task.peak_bytes
-    if process.returncode not in (0, 1):
-        said = ended.result()[1].decode(errors="replace")[-300:].strip()
-        raise SetupError(f"{task.feature.name} failed, so nothing can be timed: {said}")
+        try:
+            while not (await asyncio.wait([ended], timeout=LOOK_SECONDS))[0]:
+                task.peak_bytes = memory.peak_of(process.pid) or task.peak_bytes
+        finally:
+            if process.returncode is None:
+                process.kill()
+    summary, said = ended.result()
+    if not summary:
+        raise SetupError(
+            f"{task.feature.name} failed, so nothing can be timed: {said.decode(errors='replace')[-300:].strip()}"
+        )
 
 
 def _flags(settings: Row) -> Iterator[str]:

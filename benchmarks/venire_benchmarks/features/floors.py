@@ -15,11 +15,11 @@ class _Tap:
     """Notes what a local seat's engine is asked, by whichever seats in this process share it."""
 
     def __init__(self, juror: Juror) -> None:
-        self._facts, self._engine = juror.facts, contest.engine_of(juror)
+        self._facts, self.engine = juror.facts, contest.engine_of(juror)
         self._asked: list[Read | Write] = []
         self._written = 0
-        self._read, self._write = self._engine.read, self._engine.write
-        vars(self._engine).update(read=self.read, write=self.write)
+        self._read, self._write = self.engine.read, self.engine.write
+        vars(self.engine).update(read=self.read, write=self.write)
 
     async def read(self, reads: Sequence[Read], *more: Any, **named: Any) -> list[Outcome]:
         self._asked += reads
@@ -34,13 +34,19 @@ class _Tap:
     def take(self) -> tuple[float, int]:
         """The operations and the written tokens of what was asked since they were last taken."""
         asked, written, self._asked, self._written = self._asked, self._written, [], 0
-        tokens = distinct_tokens([self._engine.chat.tokens(one.messages) for one in asked]) + written
+        tokens = distinct_tokens([self.engine.chat.tokens(one.messages) for one in asked]) + written
         return 2e9 * cast(float, self._facts.cost) * tokens, written
 
 
 class Meter:
     def __init__(self, jurors: list[Juror]) -> None:
         self._taps, self._precision = list(map(_Tap, jurors)), cast(Precision, jurors[0].facts.precision)
+
+    async def clear(self) -> None:
+        """What is cached would be charged for, and not computed."""
+        for tap in self._taps:
+            tap.take()
+            await tap.engine.forget()
 
     async def take(self) -> dict[str, float]:
         operations, written = map(sum, zip(*(tap.take() for tap in self._taps), strict=True))

@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import subprocess
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from venire_benchmarks.features.tasks import Row, Task, recorded
 Call = Callable[[str, Row], Awaitable[Row]]  # a tool's name, and its arguments
 ROUTES = {"vote": "/v1/votes", "ask": "/v1/deliberations", "gate": "/v1/gate"}
 MOST_ROWS, AT_ONCE = 1000, 16
+START_SECONDS = 900
 
 
 class Tools:
@@ -99,9 +101,10 @@ async def gateway(config: Path) -> AsyncIterator[Gateway]:
 
 
 async def _until_ready(client: httpx.AsyncClient, server: subprocess.Popen[bytes]) -> None:
-    while server.poll() is None:
+    deadline = time.monotonic() + START_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
         with suppress(httpx.TransportError):
-            if (await client.get("/readyz")).is_success:
+            if (await client.get("/readyz", timeout=10)).is_success:
                 return
         await asyncio.sleep(0.5)
     raise SetupError("The gateway did not start.")

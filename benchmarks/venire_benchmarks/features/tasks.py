@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import cycle, islice
+from itertools import cycle, islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -87,13 +87,15 @@ class Task:
 
 
 def task(feature: Feature, size: int, scale: int, data: Path | None, folder: Path) -> Task:
-    """The larger size takes the rows after the smaller one's, so that no cache holds them."""
+    """Each task takes the rows after those of the earlier ones, so that no cache holds them."""
     count, file = feature.count * scale, folder / "input.jsonl"
     if feature.source == "ledger":
         ledger = Council(recorded(size), "fake:chair").ask("Should we?", seed=0).ledger
         return Task(feature, size, [{}], Path(str(ledger)), {})
     source = _votes() if feature.source == "votes" else _rows(feature.source, data, feature.name)
-    rows = list(islice(source, count * (size > 1), count * (size + (size > 1))))
+    earlier = sum(one.source == feature.source for one in takewhile(lambda one: one.name != feature.name, FEATURES))
+    first = count * (earlier * sum(SIZES) + (size > 1))
+    rows = list(islice(source, first, first + count * size))
     file.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     return Task(feature, size, rows, file, feature.settings)
 

@@ -1,5 +1,6 @@
 """Puts every task through one interface after another, so that only one has its models at work."""
 
+import asyncio
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -23,6 +24,7 @@ from venire_benchmarks.workloads import LENSES
 
 FORMAT = 1
 PEER = "peer"
+PATIENCE_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ async def measure(choice: Choice, notify: Callable[[str], None]) -> dict[str, An
             meter = floors.Meter(jurors) if choice.seat.provider == "local" else None
             for way in (*choice.interfaces, *[PEER] * bool(choice.peer)):
                 async with openers[way]() as interface:
-                    await _go_through(way, interface, list(zip(work, lines, strict=True)), meter, notify)
+                    await _go_through(
+                        way, interface, list(zip(work, lines, strict=True)), meter if way == "Python" else None, notify
+                    )
     about = {
         "seats": [choice.seat.id, choice.chair.id],
         "precision": jurors[0].facts.precision,
@@ -91,7 +95,7 @@ def _calls(feature: Feature) -> bool:
 
 def _line(task: Task) -> Row:
     about = {"feature": task.feature.name, "source": task.feature.source, "size": task.size, "rows": len(task.rows)}
-    return {**about, **floors.of_json(task), "seconds": {}}
+    return {**about, **floors.of_json(task), "seconds": {}, "failed": {}}
 
 
 def _offers(way: str, interface: object, feature: Feature) -> bool:
@@ -104,30 +108,35 @@ def _offers(way: str, interface: object, feature: Feature) -> bool:
 async def _go_through(
     way: str, interface: Any, work: list[tuple[Task, Row]], meter: floors.Meter | None, notify: Callable[[str], None]
 ) -> None:
+    offered = [(replace(task), line) for task, line in work if _offers(way, interface, task.feature)]
     if way != "CLI":
-        await _warm_up(way, interface, work[0][0].file.parent.parent)
-    if meter := meter if way == "Python" else None:
-        await meter.take()
-    for task, line in work:
-        if not _offers(way, interface, task.feature):
-            continue
-        done = await getattr(interface, task.feature.call)(task := replace(task))
-        if done is not None and len(done) != len(task.rows):
-            raise SetupError(f"{task.feature.name} through {way} gave {len(done)} results for {len(task.rows)} rows.")
+        await _warm_up(interface, [task for task, _ in offered])
+    for task, line in offered:
+        if meter:
+            await meter.clear()
+        line["failed"][way] = await _do(interface, task)
         line["seconds"][way] = task.seconds
-        line["failed"] = line.get("failed", 0) + sum(map(_failed, done or ()))
         line |= {"peak_bytes": task.peak_bytes} if task.peak_bytes else {}
         line |= await meter.take() if meter and _calls(task.feature) else {}
         notify(f"{task.feature.name} x{task.size}, {way}: {task.seconds:.3f} s")
 
 
-def _failed(result: Row) -> bool:
-    return result.get("status") == "failed" or result.get("answer", "") is None
+async def _do(interface: Any, task: Task) -> int:
+    """Returns how many rows failed."""
+    try:
+        done = await asyncio.wait_for(getattr(interface, task.feature.call)(task), PATIENCE_SECONDS)
+    except TimeoutError:
+        raise SetupError(f"{task.feature.name} took over an hour; choose a smaller model or scale.") from None
+    if done is not None and len(done) != len(task.rows):
+        raise SetupError(f"{task.feature.name} gave {len(done)} results for {len(task.rows)} rows.")
+    return sum(
+        one.get("status", one.get("outcome")) in ("failed", "timeout") or one.get("answer", "") is None
+        for one in done or ()
+    )
 
 
-async def _warm_up(way: str, interface: Any, folder: Path) -> None:
-    """A process that lasts loads its model and its modules once, and that is not timed."""
-    for feature in (*FEATURES[-5:], replace(FEATURES[5], settings={"question": "Is this a warm-up?"})):
-        if _offers(way, interface, feature):
-            task = tasks.task(replace(feature, name="warm-up"), 1, 1, None, Path(mkdtemp(dir=folder)))
-            await getattr(interface, feature.call)(task)
+async def _warm_up(interface: Any, work: list[Task]) -> None:
+    """A process that lasts loads its models and its modules once, and that is not timed."""
+    for task in {task.feature.call: task for task in work}.values():
+        folder = Path(mkdtemp(dir=os.environ["VENIRE_HOME"]))
+        await _do(interface, tasks.task(replace(task.feature, name="warm-up"), 1, 1, None, folder))

@@ -82,7 +82,8 @@ def _difference(seat: BoundSeat, nearest: BoundSeat) -> str:
     if seat.name != nearest.name and seat.id != nearest.id:
         return f"the seat {seat.name} no longer sits"
     trait = next(key for key in (*seat.traits, "id") if getattr(seat, key) != getattr(nearest, key))
-    return f"the {trait} of {seat.name} was {getattr(seat, trait)!r}, and is now {getattr(nearest, trait)!r}"
+    hint = " (--precision sets it)" * (trait == "precision")
+    return f"the {trait} of {seat.name} was {getattr(seat, trait)!r}, and is now {getattr(nearest, trait)!r}{hint}"
 
 
 def _refuse(difference: str | None) -> None:

@@ -29,7 +29,7 @@ _PAIRS = ir.VectorType(_BFloat(), 2 * WIDTH)
 
 
 def _pair_sums(builder: Any, left: Any, right: Any) -> Any:
-    """Twice the products of a float32 instruction, on any processor with AVX2."""
+    """Twice the products of AVX2's float32 instruction."""
     half, shorts = ir.VectorType(_WORD, WIDTH // 2), ir.VectorType(ir.IntType(16), WIDTH)
     sums = []
     for first in (0, WIDTH // 2):

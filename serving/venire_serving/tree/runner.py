@@ -48,13 +48,7 @@ class Runner:
         self._pruned: list[ReadRowsOnly] = []
         self.tapes = Tapes(self._over_tree, self._pool, self.device)
         self.longest_shared = self._try_sharing()
-        if self.longest_shared:
-            fusion.fuse(model.get_decoder(), integers)
-            self._prune(model.get_decoder().layers[self._config.num_hidden_layers - 1])
-        self._head.pack(integers)
-        if integers == torch.int16:
-            fusion.widen(model)
-            self._pool.layers.clear()
+        self._fit_kernels(integers)
         if self.on_gpu:
             rehearse(self.run, min(self.longest_shared, self.context), self.vocabulary_size, self.device)
         elif self.longest_shared:
@@ -161,6 +155,21 @@ class Runner:
         return min(self._unwindowed_length(scorings, kinds), self._fixed_rotary_length())
 
     @torch.inference_mode()
+    def _fit_kernels(self, integers: torch.dtype | None) -> None:
+        """A family that shares no tree may read any part's weights, so it keeps its own layers."""
+        if not self.longest_shared:
+            if integers == torch.int16:
+                self._model.float()
+            self._head.pack(None)
+            return
+        decoder = self._model.get_decoder()
+        fusion.fuse(decoder, integers)
+        self._prune(decoder.layers[self._config.num_hidden_layers - 1])
+        self._head.pack(integers)
+        if integers == torch.int16:
+            fusion.widen(self._model)
+            self._pool.layers.clear()  # the trial made them in the stored type
+
     def _try_a_token(self) -> list[Scoring]:
         """On a GPU, a tape finds out whether the pass waits on the host. Such a pass cannot be made a graph."""
         scheduler = Scheduler(1, 1)
