@@ -2,12 +2,14 @@
 
 A tile's lanes are queries (times the heads that share a key), and keys are broadcast one word at
 a time. So keys are read from their pool slots with no gather, and softmax never crosses lanes.
+A reply's few queries would leave most lanes idle, so in float32 their products run along the head.
 """
 
 import numpy as np
 import torch
 from numba import prange
 
+from venire_kernels import processor
 from venire_kernels.cpu import WIDTH
 from venire_kernels.cpu.lanes import (
     LOG2_E,
@@ -22,6 +24,7 @@ from venire_kernels.cpu.lanes import (
     splat,
     step,
     store,
+    total,
     where_less,
 )
 from venire_kernels.cpu.tiles import LANES, accumulate, accumulate_narrow, pair, prefetch, transpose
@@ -29,6 +32,7 @@ from venire_kernels.device import Array
 
 ROWS = 4
 NARROW = 2 * WIDTH  # a tile with no more queries than this is worked a vector at a time, with twice the rows
+FEW = 4 if processor.has_wide_registers() else 9  # queries
 CHUNK = 64  # keys scored at a time: their scores stay in the first-level cache
 HIDDEN = -1e30
 HEADROOM = 10  # a weight may reach 2 ** 10 before what was added earlier is scaled down
@@ -78,16 +82,23 @@ def _share(
         if head >= len(keys):
             break
         rows = (firsts[block + 1] - firsts[block]) * group
+        few = offsets[: rows if rows <= FEW and query.itemsize == 4 else 0]
         for row in range(0, rows, LANES):
             width = LANES if rows - row > NARROW else (rows - row + WIDTH - 1) // WIDTH * WIDTH
             _start(scratch, offsets, query, positions, firsts[block], head, group, row, rows, width)
             for key in range(starts[block], starts[block + 1], CHUNK):
                 chunk, later = seen[key : min(key + CHUNK, starts[block + 1])], key > starts[block]
-                _score(scratch, keys[head], values[head], seen[key:], len(chunk), width)
+                if len(few):
+                    _score_few(scratch, query, few, keys[head], values[head], seen[key:], len(chunk))
+                else:
+                    _score(scratch, keys[head], values[head], seen[key:], len(chunk), width)
                 _cap(scratch, len(chunk), scale, softcap)
                 _hide(scratch, chunk, window, width)
                 _soften(scratch, keys[head], len(chunk), LOG2_E * (softcap if softcap else scale), later, width)
-                _mix(scratch, values[head], chunk, later, width)
+                if len(few):
+                    _mix_few(scratch, values[head], chunk, later, rows)
+                else:
+                    _mix(scratch, values[head], chunk, later, width)
             _finish(scratch, offsets, output, min(LANES, rows - row))
 
 
@@ -122,14 +133,58 @@ def _score(scratch: Array, keys: Array, values: Array, seen: Array, count: int, 
             accumulate(keys, scratch[SCORES + key], False, keys, starts, 1, scratch[TRANSPOSED], words)
         return
     for key in range(0, count, 2 * ROWS):
-        for ahead in range(key, min(key + 2 * ROWS, count)):  # with so few queries, memory is what is waited for
-            for column in range(0, keys.shape[1], 64 // keys.itemsize):
-                prefetch(values, seen[ahead, 0] * keys.shape[1] + column)
-                prefetch(keys, seen[min(ahead + CHUNK, len(seen) - 1), 0] * keys.shape[1] + column)
+        for ahead in range(key, min(key + 2 * ROWS, count)):
+            _fetch(keys, values, seen, ahead)
         eight = _four(seen, key, count, words) + _four(seen, key + ROWS, count, words)
         for lane in range(0, width, WIDTH):
             out, queries = scratch[SCORES + key, lane:], scratch[TRANSPOSED, lane:]
             accumulate_narrow(keys, out, False, keys, eight, 1, queries, words)
+
+
+@step
+def _fetch(keys: Array, values: Array, seen: Array, key: int) -> None:
+    """With few queries, memory is what is waited for: this key's value comes next, and then the next chunk's keys."""
+    for column in range(0, keys.shape[1], 64 // keys.itemsize):
+        prefetch(values, seen[key, 0] * keys.shape[1] + column)
+        prefetch(keys, seen[min(key + CHUNK, len(seen) - 1), 0] * keys.shape[1] + column)
+
+
+@step
+def _score_few(scratch: Array, query: Array, rows: Array, keys: Array, values: Array, seen: Array, count: int) -> None:
+    size = keys.shape[1]
+    for key in range(0, count, ROWS):
+        for ahead in range(key, min(key + ROWS, count)):
+            _fetch(keys, values, seen, ahead)
+            store(scratch, (SCORES + ahead) * LANES, splat(0.0))
+        starts = _four(seen, key, count, size)
+        for row in range(len(rows)):
+            a = b = c = d = splat(0.0)
+            for column in range(0, size, WIDTH):
+                asked = load(query, rows[row] + column)
+                a, b = a + asked * load(keys, starts[0] + column), b + asked * load(keys, starts[1] + column)
+                c, d = c + asked * load(keys, starts[2] + column), d + asked * load(keys, starts[3] + column)
+            scores = scratch[SCORES + key :, row]
+            scores[0], scores[1], scores[2], scores[3] = total(a), total(b), total(c), total(d)
+
+
+@step
+def _mix_few(scratch: Array, values: Array, chunk: Array, later: bool, rows: int) -> None:
+    size, count = values.shape[1], len(chunk)
+    spare, mixed = scratch[TRANSPOSED + 2 * size], scratch[TRANSPOSED + size :]
+    for key in range(count, (count + ROWS - 1) // ROWS * ROWS):
+        store(scratch, (SCORES + key) * LANES, splat(0.0))
+    for row in range(rows):
+        for column in range(0, size, WIDTH):
+            a = b = c = d = splat(0.0)
+            for key in range(0, count, ROWS):
+                starts, weights = _four(chunk, key, count, size), scratch[SCORES + key :, row]
+                a = a + splat(weights[0]) * load(values, starts[0] + column)
+                b = b + splat(weights[1]) * load(values, starts[1] + column)
+                c = c + splat(weights[2]) * load(values, starts[2] + column)
+                d = d + splat(weights[3]) * load(values, starts[3] + column)
+            store(spare, 0, (a + b) + (c + d))
+            for lane in range(WIDTH):
+                mixed[column + lane, row] = spare[lane] + (mixed[column + lane, row] if later else 0)
 
 
 @step

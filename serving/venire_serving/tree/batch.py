@@ -15,7 +15,6 @@ from venire_serving.tree.scheduler import Probe, Scheduler, Step
 from venire_serving.tree.writes import PendingWrite
 
 HEADROOM = 256  # tokens that a reply is expected to grow by
-FREE_TOKENS = 40  # fed in one step, these take as long as the step's wait for the weights
 UNPLANNED_MEMORY = 1 << 30  # stands for a card's under Triton's interpreter
 
 
@@ -104,7 +103,7 @@ class Batch:
 
     def _ask(self, asking: list[PendingWrite]) -> None:
         """A draft pays if its chance, times the time that a reply's token takes, is more than its own time."""
-        least_chance = len(asking) / (FREE_TOKENS + 2 * len(asking))
+        least_chance = len(asking) / (self.limits.free_tokens + 2 * len(asking))
         going, new = [], []
         for write in asking:
             if len(write.reply.tokens) + HEADROOM > self._runner.longest_shared:

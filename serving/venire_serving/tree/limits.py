@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from venire_kernels import processor
+
 CPU_BUDGET = 1024
 CPU_CACHE_BYTES = 512 << 20
 CPU_GROWTH = 4  # the most that the cache grows by, for as long as the replies under way need it
@@ -10,6 +12,7 @@ GPU_SLOTS = 1 << 19  # the cache's index takes about 300 bytes of the host's mem
 GPU_LEAST_SLOTS = 512
 GPU_CONTEXT = 1 << 15  # with no plan, a pool holds this much if half the free memory can
 LARGE_CARD_BYTES = 36 << 30
+FREE_TOKENS, NARROW_FREE_TOKENS = 40, 10  # the second without AVX-512
 
 
 class Limits(NamedTuple):
@@ -17,12 +20,14 @@ class Limits(NamedTuple):
     slots: int  # of the cache
     most_slots: int  # that replies may make it grow to
     writes: int  # under way at once
+    free_tokens: int = FREE_TOKENS  # fed in one step, these take as long as the step's wait for the weights
 
     @classmethod
     def of_cpu(cls, token_bytes: int, budget: int | None, cache_bytes: int | None) -> "Limits":
         budget, cache_bytes = budget or CPU_BUDGET, CPU_CACHE_BYTES if cache_bytes is None else cache_bytes
         slots = min(max(cache_bytes // token_bytes, 2 * budget), CPU_SLOTS)
-        return cls(budget, slots, min(CPU_GROWTH * slots, CPU_SLOTS), 64)
+        free_tokens = FREE_TOKENS if processor.has_wide_registers() else NARROW_FREE_TOKENS
+        return cls(budget, slots, min(CPU_GROWTH * slots, CPU_SLOTS), 64, free_tokens)
 
     @classmethod
     def of_gpu(cls, token_bytes: int, budget: int | None, cache_bytes: int | None, memory: tuple[int, int]) -> "Limits":
