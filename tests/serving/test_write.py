@@ -8,7 +8,9 @@ from tests import tiny
 from tests.serving.test_engine import engine_of, loaded, read
 from venire_serving.chat import Chat
 from venire_serving.contract import Absence, Sampling, Write
+from venire_serving.plans import plan_write
 from venire_serving.tree.engine import TreeEngine
+from venire_serving.tree.reply import Reply
 
 PAIR = {"properties": {"a long name": {"type": "string", "maxLength": 12}, "n": {"enum": [1, 2]}},
         "required": ["a long name", "n"]}  # fmt: skip
@@ -63,6 +65,21 @@ def test_forced_and_repeated_text_takes_few_steps():
     (repeated,) = run(engine, write("abc" * 5, {"pattern": "^(abc|abd){40}$"}, max_tokens=200))
     assert repeated.tokens_out == 122
     assert engine.batch.steps < 25
+
+
+def test_no_draft_runs_past_a_strings_cap(capfd):
+    """xgrammar would accept it, and print a warning."""
+    engine = engine_of()
+    reply = Reply(
+        plan_write(write("ab", {"type": "string", "x-tokens": 4}), engine.chat, engine.vocabulary, 99),
+        engine.vocabulary,
+    )
+    letter, quote = engine.chat.encode('a"')
+    path = [quote] * (not reply.written)
+    while letter in reply.allowed(path, [letter, quote]):
+        path.append(letter)
+    assert (path.count(letter), reply.allowed(path, [letter, quote])) == (4, [quote])
+    assert "budget" not in capfd.readouterr().err
 
 
 def test_reads_and_writes_share_steps_and_one_cache():

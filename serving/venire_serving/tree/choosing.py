@@ -24,13 +24,14 @@ class Terms(NamedTuple):
     key: int
     echoes: list[int]
 
-    def allows(self, token: int) -> bool:
-        return bool(self.mask[token // 32] >> token % 32 & 1)
-
 
 class Choice(NamedTuple):
     token: int  # negative if no allowed token has a finite logit
     logprob: Logprob | None
+
+
+def allows(mask: Array, token: int) -> bool:
+    return bool(mask[token // 32] >> token % 32 & 1)
 
 
 def choose(logits: Tensor, favourites: Sequence[int], terms: Sequence[Terms], vocabulary: "Vocabulary") -> list[Choice]:
@@ -48,7 +49,7 @@ def choose(logits: Tensor, favourites: Sequence[int], terms: Sequence[Terms], vo
 def _nudged(logits: Tensor, favourites: Sequence[int], terms: Sequence[Terms], vocabulary: "Vocabulary") -> Tensor:
     nudges: list[tuple[int, Sequence[int], float]] = []
     for row, (favourite, one) in enumerate(zip(favourites, terms, strict=True)):
-        if not (one.allows(favourite) or one.allows(vocabulary.space)):
+        if not (allows(one.mask, favourite) or allows(one.mask, vocabulary.space)):
             # It would go on past a sentence's end. What little is left of its wish is noise, such as ".com".
             nudges.append((row, vocabulary.closers, CLOSING_BONUS))
         if one.echoes:

@@ -68,12 +68,12 @@ class Drafter:
         paths: list[Path] = []
         while queue and len(paths) <= MOST_DRAFTED:
             chance, path = heapq.heappop(queue)
-            if self._reply.allows(path):
-                paths.append(path)
-                self._guessed[path] = self._guesses(path)
-                for token, kind in self._guessed[path]:
-                    if -(onward := chance * self._habits.chance(kind)) >= least:
-                        heapq.heappush(queue, (onward, (*path, token)))
+            paths.append(path)
+            self._guessed[path] = self._guesses(path)
+            onward = {token: chance * self._habits.chance(kind) for token, kind in self._guessed[path]}
+            if likely := [token for token in onward if -onward[token] >= least]:
+                for token in self._reply.allowed(path, likely):
+                    heapq.heappush(queue, (onward[token], (*path, token)))
         return paths
 
     def mark(self, path: Path, drawn: int) -> None:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from venire_kernels.device import Array
 from venire_serving.contract import Logprob, Writing
 from venire_serving.plans import WritePlan
-from venire_serving.tree.choosing import Choice, Terms
+from venire_serving.tree.choosing import Choice, Terms, allows
 
 if TYPE_CHECKING:
     import xgrammar
@@ -46,14 +47,9 @@ class Reply:
 
     def terms(self, path: Sequence[int] = ()) -> Terms:
         """Those of the draw that would follow these further tokens, which it must allow."""
-        mask, echoes = np.full((1, -(-self._vocabulary.size // 32)), -1, np.int32), []
-        if self.matcher and not self.thinking:
-            for token in path:
-                self.matcher.accept_token(token)
-            self.matcher.fill_next_token_bitmask(mask)
-            self.matcher.rollback(len(path))
-            echoes = self._echoes([*self.written, *path]) if self.sampling.echo_penalty else []
-        return Terms(mask[0], self.sampling, self.key(len(self.tokens) + len(path)), echoes)
+        bound = self.matcher and not self.thinking and self.sampling.echo_penalty
+        echoes = self._echoes([*self.written, *path]) if bound else []
+        return Terms(self._mask(path), self.sampling, self.key(len(self.tokens) + len(path)), echoes)
 
     def take(self, choice: Choice) -> None:
         if choice.token < 0:
@@ -62,15 +58,10 @@ class Reply:
             self._logprobs.append(choice.logprob)
         self.add(choice.token)
 
-    def allows(self, tokens: Sequence[int]) -> bool:
-        """Whether the reply could go on with these tokens."""
-        if not all(self._vocabulary.pieces[token] for token in tokens):
-            return False
-        if not self.matcher or self.thinking:
-            return True
-        accepted = next((at for at, token in enumerate(tokens) if not self.matcher.accept_token(token)), len(tokens))
-        self.matcher.rollback(accepted)
-        return accepted == len(tokens)
+    def allowed(self, path: Sequence[int], tokens: Sequence[int]) -> list[int]:
+        """Those of the tokens that could follow the path. Only a mask holds a string to its cap; accepting does not."""
+        mask = self._mask(path)
+        return [token for token in tokens if self._vocabulary.pieces[token] and allows(mask, token)]
 
     def add(self, token: int) -> None:
         """Adds a token, and whatever it forces."""
@@ -91,6 +82,15 @@ class Reply:
             vocabulary.capped(self.matcher, self.written) if closed and self.ending == "stop" else (),
             vocabulary.spell(self._thought).decode(errors="replace").strip(), self._logprobs,
         )  # fmt: skip
+
+    def _mask(self, path: Sequence[int]) -> Array:
+        mask = np.full((1, -(-self._vocabulary.size // 32)), -1, np.int32)
+        if self.matcher and not self.thinking:
+            for token in path:
+                self.matcher.accept_token(token)
+            self.matcher.fill_next_token_bitmask(mask)
+            self.matcher.rollback(len(path))
+        return mask.ravel()
 
     def _echoes(self, written: list[int]) -> list[int]:
         """The tokens with which this string would go on as an earlier one did. Small models fill a list so."""
