@@ -17,7 +17,7 @@ from venire_serving import precision
 from venire_serving.tree.engine import TreeEngine
 
 ENGINE = "venire"
-SETTLE_SECONDS = 0.5  # the last engine's threads spin for a while after their work
+SETTLE_SECONDS = 1.5  # the last engine's threads spin for a while after their work
 PEER_CONCURRENCY = 256
 
 

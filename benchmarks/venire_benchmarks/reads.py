@@ -81,8 +81,9 @@ async def _compare(workload: Workload, words: list[str], jurors: list[Juror], se
         reads = workload.reads(words, settings.seed, settings.scale, _nonce())
         await engine.forget()
         await asyncio.sleep(SETTLE_SECONDS if settings.peers else 0)
-        rates.append(await floor.matrix_rate(cast(Precision, ours.facts.precision)))
-        for juror in jurors:
+        runs[ENGINE].append(await _run(ours, reads))
+        rates.append(await floor.matrix_rate(cast(Precision, ours.facts.precision)))  # no peer's threads spin by now
+        for juror in jurors[1:]:
             runs[juror.name].append(await _run(juror, reads))
     prompts = [engine.chat.tokens(read.messages) for read in reads]
     tokens, distinct = sum(map(len, prompts)), distinct_tokens(prompts)
