@@ -196,7 +196,7 @@ def test_a_probe_with_no_guesses_is_not_measured_and_takes_no_insider():
 
 
 def test_a_file_with_no_readable_row_names_the_cause(tmp_path):
-    (path := tmp_path / "tasks.jsonl").write_text('[\n{"question": "Why?", "gold": "So."},\n]\n')
+    (path := tmp_path / "tasks.jsonl").write_text('{\n"question": "Why?",\n"gold": "So."}\n')
     for read in (evaluate, venire.Council(["fake:a", "fake:b"], "fake:c").ask_file):
         with pytest.raises(venire.InputError, match="line 1 is not valid JSON"):
             read(path)
