@@ -21,9 +21,7 @@ class Interface(StrEnum):
 
 @app.command()
 def features(
-    data: Annotated[
-        Path | None, Argument(metavar="[FOLDER]", exists=True, file_okay=False, help="Of data sets [generated].")
-    ] = None,
+    data: Annotated[Path | None, Argument(metavar="[FOLDER]", help="Of data sets [generated].")] = None,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page goes beside it.")] = Path(
         "features.json"
     ),

@@ -60,6 +60,8 @@ def test_bad_choices_are_named(tmp_path):
     (tmp_path / "pairs.jsonl").write_text('{"text": "A row of another set."}\n')
     with pytest.raises(InputError, match="needs instruction, response_a, response_b"):
         measure(FAKES, ["vote pairwise"], tmp_path)
+    with pytest.raises(InputError, match="is not a folder"):
+        measure(FAKES, [], tmp_path / "pairs.jsonl")
     with pytest.raises(InputError, match="no feature 'recont'"):
         measure(FAKES, ["recont"])
     with pytest.raises(SetupError, match="both be local, or both fake"):

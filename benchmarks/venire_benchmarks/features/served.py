@@ -14,7 +14,6 @@ from typing import Any
 import httpx
 
 from venire.errors import SetupError
-from venire.extras import needing
 from venire_benchmarks.features.commands import VENIRE
 from venire_benchmarks.features.tasks import Row, Task, recorded
 
@@ -112,8 +111,7 @@ async def _until_ready(client: httpx.AsyncClient, server: subprocess.Popen[bytes
 
 @asynccontextmanager
 async def mcp_server(config: Path) -> AsyncIterator[Tools]:
-    with needing("mcp", "Timing the MCP server"):
-        from mcp import Client, StdioServerParameters
+    from mcp import Client, StdioServerParameters
 
     arguments = [*VENIRE[1:], "mcp", "-c", str(config)]
     async with Client(StdioServerParameters(command=VENIRE[0], args=arguments, env=dict(os.environ))) as client:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -39,8 +40,7 @@ class Choice:
 
 
 async def measure(choice: Choice, notify: Callable[[str], None]) -> dict[str, Any]:
-    if {choice.seat.provider, choice.chair.provider} not in ({"local"}, {"fake"}):
-        raise SetupError("The benchmark's seat and its chair must both be local, or both fake.")
+    _check(choice)
     features = _chosen(choice.features)
     with TemporaryDirectory() as name, patch.dict(os.environ, VENIRE_HOME=name):  # it leaves no records behind
         (file := Path(name, "council.yaml")).write_text(json.dumps(_council(choice.seat, choice.chair)))
@@ -73,6 +73,15 @@ async def measure(choice: Choice, notify: Callable[[str], None]) -> dict[str, An
 def peer_of(seat: SeatConfig, url: str, council: CouncilConfig) -> CouncilConfig:
     served = {"id": f"compat:{seat.model}", "url": url, "concurrency": contest.PEER_CONCURRENCY}
     return council.model_copy(update={"jury": (parse(SeatConfig, served, "--peer"),)})
+
+
+def _check(choice: Choice) -> None:
+    if {choice.seat.provider, choice.chair.provider} not in ({"local"}, {"fake"}):
+        raise SetupError("The benchmark's seat and its chair must both be local, or both fake.")
+    if choice.data and not choice.data.is_dir():
+        raise InputError(f"{choice.data} is not a folder.")
+    if "MCP" in choice.interfaces:
+        import_module("venire.mcp.server")  # it names its extra now, and not once the others have been timed
 
 
 def _chosen(starts: Sequence[str]) -> list[Feature]:
