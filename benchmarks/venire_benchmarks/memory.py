@@ -1,5 +1,6 @@
 """The memory that a server's processes hold, and the most that they have held."""
 
+import os
 import re
 from collections import Counter
 from contextlib import suppress
@@ -13,9 +14,9 @@ REPLICA = re.compile(r"ServeReplica:venire:(.+)-[0-9a-f]{6}\b")  # how Ray title
 
 def peak_bytes(url: str | None) -> int | None:
     """Of this process, or of the server at a URL. None if that is on another machine, or hidden from us."""
+    if url is None:
+        return peak_of(os.getpid())
     with suppress(psutil.Error, OSError):
-        if url is None:
-            return _status(psutil.Process(), "VmHWM")
         if server := _listener(url):
             return sum(_status(one, "VmHWM") for one in (server, *server.children(recursive=True)))
     return None
